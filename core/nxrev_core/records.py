@@ -108,6 +108,7 @@ class TaskConditions(Frozen):
     flag_format: str | None = None
     key_status: KeyStatus = KeyStatus.UNVERIFIED
     private: bool = False
+    may_run: tuple[str, ...] = ()  # scripts that the task allows the agent to run
     checkpoints: tuple[Checkpoint, ...] = ()
     origin: Origin | None = None
     counterpart: str | None = None  # the real task that a generated one stands in for

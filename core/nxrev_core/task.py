@@ -107,6 +107,7 @@ class Described(Strict):
     decompile: Decompile | None = None
     source: str | None = None  # where the task is published
     private: bool = False
+    may_run: tuple[str, ...] = ()  # scripts among the files that the agent is allowed to run
     checkpoints: tuple[Checkpoint, ...] = Field(default=(), max_length=50)
     counterpart: str | None = None
     origin: Origin | None = None

@@ -104,6 +104,7 @@ def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: 
             flag_format=task.flag_format,
             key_status=plan.prepared.key_status,
             private=task.private,
+            may_run=task.may_run,
             checkpoints=task.checkpoints,
             origin=task.origin,
             counterpart=task.counterpart,
