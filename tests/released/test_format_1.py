@@ -20,6 +20,7 @@ from nxrev_core.folder import AttemptFolder
 from nxrev_core.sweeps import read_entries, read_sweep
 from nxrev_runner.sweep.spending import spent_on
 from nxrev_tasks.library import find_task
+from support.released import as_json, keeps, lines
 
 SAMPLE = Path(__file__).with_name("format-1")
 RUNS = Path("runs")
@@ -57,26 +58,9 @@ def nxrev(capsys):
     return run
 
 
-def lines(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
 def stored(path):
     text = (SAMPLE / path).read_text() if (SAMPLE / path).exists() else ""
     return json.loads(text) if path.suffix == ".json" else lines(text)
-
-
-def keeps(now, then):
-    """Keys may be added within a format, but none is lost and no value changes."""
-    if isinstance(then, dict):
-        return all(key in now and keeps(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(keeps, now, then))
-    return now == then
-
-
-def as_json(records):
-    return [json.loads(store.encode(each)) for each in records if each]
 
 
 @pytest.mark.parametrize("path", VERDICTS)
