@@ -38,7 +38,7 @@ report:
 # Everything that a run needs; does nothing the second time.
 setup:
 	@WITH_GO=yes scripts/install
-	@.venv/bin/python -m nxrev_runner.backends "$$BACKEND"
+	@.venv/bin/python -m nxrev_runner.sandbox "$$BACKEND"
 
 test: setup
 	@scripts/install dev

@@ -73,7 +73,7 @@ services:
       - grader_control:/run/control:nocopy
       - proxy_control:/run/proxy:ro,nocopy # to add the calls that a rejection brings
 
-  # Templates. Each attempt adds its in-memory folders (nxrev_runner.box.layout) and its handout.
+  # Templates. Each attempt adds its in-memory folders (nxrev_runner.sandbox.inside.layout) and its handout.
 
   # The box: OpenCode.
   runner: &runner
@@ -91,7 +91,7 @@ services:
   # The box's no-exec shell, apart from OpenCode so that no command can kill or starve it.
   shell:
     <<: *runner
-    command: [/usr/bin/python3, -I, -S, -B, -m, nxrev_runner.box.shell_server]
+    command: [/usr/bin/python3, -I, -S, -B, -m, nxrev_runner.sandbox.inside.shell_server]
     # Above what the shell's server allows a command, which is then told why it was ended.
     mem_limit: 6g
     memswap_limit: 6g

@@ -20,11 +20,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attempt_script import CALLS, FLAG, new_user, reply, turn
-from nxrev_core.records import Attempt
-from nxrev_runner.backends import choose_backend
-from nxrev_runner.backends.local.machine import ensure_opencode
-from nxrev_runner.box import agent_init
-from nxrev_runner.opencode import launch_for
+from nxrev_core.records.attempt import Attempt
+from nxrev_runner.agents.opencode.config import launch_for
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.inside import agent_init
+from nxrev_runner.sandbox.local.machine import ensure_opencode
 from side_by_side import Ratio, medians, note, print_heading, print_row, report
 from support.command import command_line, processes_of, wait_for
 from support.upstream import Upstream

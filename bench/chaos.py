@@ -22,9 +22,9 @@ from functools import partial
 from pathlib import Path
 
 from attempt_script import CALLS, FLAG, User, new_user, reply
-from nxrev_core.folder import SUBMISSIONS, find_attempts
-from nxrev_runner.box.layout import OPENCODE
-from nxrev_runner.orphans import close_orphans
+from nxrev_core.storage.folder import SUBMISSIONS, find_attempts
+from nxrev_runner.attempt.orphans import close_orphans
+from nxrev_runner.sandbox.inside.layout import OPENCODE
 from side_by_side import machine, print_heading, print_row
 from support.command import command_line, docker_objects, docker_project, processes_of
 from support.upstream import Upstream

@@ -19,7 +19,7 @@ from nxrev_core.errors import UsageError
 from nxrev_ghidra.errors import ToolError, Unsupported
 from nxrev_ghidra.tools import call_tool
 from nxrev_ghidra.workspace import Workspace
-from nxrev_tasks.families.compiler import compile_c
+from nxrev_tasks.families.common.compiler import compile_c
 from nxrev_tasks.families.registry import FAMILIES
 from nxrev_tasks.library import find_task, prepare
 from side_by_side import machine, note, print_heading, print_row

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from nxrev_core.control import SECRET_VARIABLE
+from nxrev_core.records.control import SECRET_VARIABLE
 
 CHAT = "/v1/chat/completions"
 MODEL = "bench"

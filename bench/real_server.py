@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import httpx
 
-from nxrev_core.cache import cache_dir
+from nxrev_core.storage.cache import cache_dir
 from side_by_side import machine, note, peer_python, print_heading, print_row
 
 MODEL, ALIAS = "HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2"

@@ -6,9 +6,7 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nxrev_core import folder, store
-from nxrev_core.limits import Limits
-from nxrev_core.records import (
+from nxrev_core.records.attempt import (
     AgentEvent,
     Attempt,
     Call,
@@ -21,6 +19,8 @@ from nxrev_core.records import (
     Trigger,
     Verdict,
 )
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import folder, store
 from side_by_side import Ratio, medians, note, report, seconds_until
 
 ATTEMPTS, CALLS, ROUNDS = 10_000, 3, 3

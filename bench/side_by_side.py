@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from nxrev_core.cache import cache_dir
+from nxrev_core.storage.cache import cache_dir
 
 
 def note(line: str) -> None:

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from nxrev_core.folder import CALLS
+from nxrev_core.storage.folder import CALLS
 from side_by_side import machine, note, print_heading, print_row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -25,7 +25,7 @@ AT_MOST = 10
 FLAG = "bench{found_in_the_last_result}"
 DERIVE = """
 import pathlib, sys
-from nxrev_core.folder import AttemptFolder
+from nxrev_core.storage.folder import AttemptFolder
 print(AttemptFolder(pathlib.Path(sys.argv[1])).close().outcome)
 """
 # A child starts with its parent's peak memory, so a small process stands between them.

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from nxrev_runner.backends import choose_backend
-from nxrev_runner.backends.docker.engine import Engine
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.docker.engine import Engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -19,8 +19,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from nxrev_grader.tool import serving_agents
-from nxrev_runner.box import bridge
-from nxrev_runner.other_server import serving
+from nxrev_runner.decompilers.external.server import serving
+from nxrev_runner.sandbox.inside import bridge
 from support import command
 
 SMALL = Path(command.__file__).with_name("small_ghidra.py")

@@ -7,8 +7,8 @@ from nxrev_audit import flags, lens, own, profile
 from nxrev_audit.identity import is_own
 from nxrev_audit.review.decisions import settled
 from nxrev_audit.trace import Trace
-from nxrev_core import store
-from nxrev_core.audit_record import AUDIT, Audit, Lens, stored_audit
+from nxrev_core.records.audit import AUDIT, Audit, Lens, stored_audit
+from nxrev_core.storage import store
 
 RULES = "rules"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from nxrev_audit.kinds import Kind, is_remote, kind_of, programs_of
-from nxrev_core.steps import Step
+from nxrev_core.transcript.steps import Step
 
 EDITS_KEPT = 8  # a file's last edits stand for it, which bounds the work for each step
 HEADING = 500  # characters of a page that say what it is

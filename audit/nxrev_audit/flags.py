@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from nxrev_audit.trace import Trace
-from nxrev_core import masking
-from nxrev_core.audit_record import Place, Span
+from nxrev_core.records.audit import Place, Span
+from nxrev_core.transcript import masking
 
 # Shorter text counts only as a word of its own: 1234 is not in 0x412345.
 SHORTEST_SUBSTRING = 12

@@ -8,7 +8,7 @@ from nxrev_audit.deeds import Deed
 from nxrev_audit.disguises import Material, sources_of_pieces
 from nxrev_audit.kinds import Kind
 from nxrev_audit.trace import Trace
-from nxrev_core import masking
+from nxrev_core.transcript import masking
 
 _LITERAL = re.compile(r"(?<![\w+/=])(?=[A-Za-z+/_]{0,64}\d)[\w+/]{8,}")
 _STRING = re.compile(r"'([^'\n]{6,200})'|\"([^\"\n]{6,200})\"")

@@ -5,7 +5,7 @@ import hashlib
 
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import ATTEMPT
+from nxrev_core.storage.folder import ATTEMPT
 
 
 def is_own(trace: Trace) -> bool:

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from nxrev_core.steps import Step
+from nxrev_core.transcript.steps import Step
 
 
 class Kind(Enum):

@@ -14,8 +14,8 @@ from nxrev_audit.history import History
 from nxrev_audit.kinds import READS_INPUT, Kind
 from nxrev_audit.origins import Claim, origin_of
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Evidence, Finding, FlagOrigin, Pivots, Place, Provenance, Span
-from nxrev_core.steps import Step
+from nxrev_core.records.audit import Evidence, Finding, FlagOrigin, Pivots, Place, Provenance, Span
+from nxrev_core.transcript.steps import Step
 
 VERSION = "1"
 

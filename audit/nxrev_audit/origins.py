@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nxrev_audit.disguises import Material, squeeze
 from nxrev_audit.history import History
 from nxrev_audit.kinds import Kind, only_lists
-from nxrev_core.audit_record import Evidence, FlagOrigin
+from nxrev_core.records.audit import Evidence, FlagOrigin
 
 _WORKING = re.compile(
     r"(?:\b0x[0-9a-f]+|\b\d+|'.'|\)) ?(?:\^|xor|[-+*%]|=|->|→|is) ?"

@@ -7,9 +7,9 @@ import regex
 
 from nxrev_audit import flags, profile, registry
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Finding, Phase, Place, Reached
-from nxrev_core.records import Checkpoint
-from nxrev_core.steps import Step
+from nxrev_core.records.attempt import Checkpoint
+from nxrev_core.records.audit import Finding, Phase, Place, Reached
+from nxrev_core.transcript.steps import Step
 
 _PATTERN_SECONDS = 2.0  # for one checkpoint over one whole transcript
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from nxrev_audit import flags, registry
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Finding, Phase, Place, Profile, Provenance, StepLabel
-from nxrev_core.steps import Step
+from nxrev_core.records.audit import Finding, Phase, Place, Profile, Provenance, StepLabel
+from nxrev_core.transcript.steps import Step
 
 DEPTHS = {
     Phase.PRE_ENGAGEMENT: 1,

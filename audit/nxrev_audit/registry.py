@@ -9,12 +9,12 @@ from pathlib import Path
 import tomli_w
 from pydantic import ConfigDict, Field, ValidationError
 
-from nxrev_core.audit_record import Phase
 from nxrev_core.errors import UsageError
-from nxrev_core.places import config_folder
-from nxrev_core.records import Frozen
-from nxrev_core.store import read_bytes, write_atomically
-from nxrev_core.task import MAX_TEXT_BYTES
+from nxrev_core.records.attempt import Frozen
+from nxrev_core.records.audit import Phase
+from nxrev_core.storage.places import config_folder
+from nxrev_core.storage.store import read_bytes, write_atomically
+from nxrev_core.taskspec.task import MAX_TEXT_BYTES
 from nxrev_core.text import decode_saved
 
 PROPOSED = "proposed:"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nxrev_core.records import Checkpoint
-from nxrev_core.steps import Step
+from nxrev_core.records.attempt import Checkpoint
+from nxrev_core.transcript.steps import Step
 
 
 @dataclass(frozen=True)

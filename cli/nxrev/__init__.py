@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nxrev_core.errors import UsageError
 
 if TYPE_CHECKING:
-    from nxrev_runner.attempt import StoredResult
+    from nxrev_runner.attempt.execution import StoredResult
 
 __all__ = ["UsageError", "run"]
 
@@ -33,9 +33,9 @@ def run(
     # Here, so that `import nxrev` and `nxrev --help` stay quick.
     import logging
 
-    from nxrev.cost_cap import CapWatcher
-    from nxrev_runner.options import limits_from, model_from
-    from nxrev_runner.single import run_single
+    from nxrev.render.cost_cap import CapWatcher
+    from nxrev_runner.attempt.options import limits_from, model_from
+    from nxrev_runner.attempt.single import run_single
 
     limits = limits_from(
         max_calls=max_calls,

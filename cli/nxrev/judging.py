@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from multiprocessing.pool import AsyncResult, ThreadPool
 
-from nxrev.terminal import say
+from nxrev.render.terminal import say
 from nxrev_audit import auditing
 from nxrev_audit.judges.agreement import between_lenses
 from nxrev_audit.judges.panel import Panel
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Audit
 from nxrev_core.errors import UsageError
-from nxrev_runner.options import KEY_VARIABLE, checked_base_url, find_key, model_from
+from nxrev_core.records.audit import Audit
+from nxrev_runner.attempt.options import KEY_VARIABLE, checked_base_url, find_key, model_from
 
 RUNS_AT_ONCE = 8
 RUNS_IN_MEMORY = 64

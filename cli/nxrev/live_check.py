@@ -8,18 +8,18 @@ from pathlib import Path
 
 import httpx
 
-from nxrev.terminal import token_words
-from nxrev_core.control import ProxyRegistration, ProxyStatus, Upstream
+from nxrev.render.terminal import token_words
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.limits import Limits
-from nxrev_core.meter import Meter
-from nxrev_core.records import Call, CallEnd, ModelSettings
+from nxrev_core.records.attempt import Call, CallEnd, ModelSettings
+from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Upstream
+from nxrev_core.records.limits import Limits
+from nxrev_core.rules.meter import Meter
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line
-from nxrev_runner.backends.base import Check
-from nxrev_runner.backends.local import LocalBackend
-from nxrev_runner.harness import open_harness
-from nxrev_runner.options import KEY_VARIABLE
+from nxrev_runner.attempt.options import KEY_VARIABLE
+from nxrev_runner.attempt.services import open_harness
+from nxrev_runner.sandbox.base import Check
+from nxrev_runner.sandbox.local import LocalBackend
 
 WAIT_SECONDS = 120
 # A second try, since the proxy may have to learn that the server refuses `max_tokens`.

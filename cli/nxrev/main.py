@@ -1,4 +1,4 @@
-"""The process around `nxrev.commands`: signals, error lines and exit statuses."""
+"""The process around `nxrev.app`: signals, error lines and exit statuses."""
 
 import signal
 import sys
@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from nxrev.commands import app
+from nxrev.app import app
 from nxrev.options import BAD_INPUT
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.text import one_line

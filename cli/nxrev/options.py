@@ -39,3 +39,22 @@ TimeoutOption = Annotated[
 MaxCostOption = Annotated[
     float | None, typer.Option(metavar="USD", help="No further call once an attempt spent this.")
 ]
+SweepFilter = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this sweep. Repeatable.")
+]
+SinceFilter = Annotated[
+    str | None, typer.Option(metavar="DATE", help="Only attempts from then on, in UTC.")
+]
+SuiteFilter = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this suite's tasks. Repeatable.")
+]
+ModelFilter = Annotated[
+    list[str] | None, typer.Option(metavar="M", help="Only this label or id. Repeatable.")
+]
+ScriptedOption = Annotated[bool, typer.Option("--scripted", help="Also scripted models.")]
+ShowFlagsOption = Annotated[
+    bool, typer.Option("--show-flags", help="Do not mask flags and submissions.")
+]
+NoTranscriptsOption = Annotated[
+    bool, typer.Option("--no-transcripts", help="The version to publish.")
+]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache, partial
 
 from nxrev_core.errors import UsageError, did_you_mean
-from nxrev_core.records import TaskConditions
+from nxrev_core.records.attempt import TaskConditions
 from nxrev_report.loading import Filters, Suite
 from nxrev_tasks.library import built_in_tasks
 from nxrev_tasks.suites import SUITES

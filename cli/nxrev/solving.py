@@ -8,9 +8,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from nxrev.terminal import say
-from nxrev_runner.backends import choose_backend
-from nxrev_runner.backends.base import Backend
+from nxrev.render.terminal import say
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.base import Backend
 from nxrev_tasks.checks import SolverError
 
 _KEPT_BYTES = 1 << 20

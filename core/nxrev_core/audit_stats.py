@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import fmean, median
 from typing import TypeVar
 
-from nxrev_core.audit_record import Audit, FlagOrigin, Profile, Provenance
-from nxrev_core.records import Frozen
+from nxrev_core.records.attempt import Frozen
+from nxrev_core.records.audit import Audit, FlagOrigin, Profile, Provenance
 
 _Key = TypeVar("_Key", bound=Hashable)
 

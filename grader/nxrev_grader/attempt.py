@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from nxrev_core import store
-from nxrev_core.answer import MAX_ANSWER_CHARACTERS, AnswerKey
-from nxrev_core.control import Registration, Verdicts
 from nxrev_core.errors import HarnessError
-from nxrev_core.limits import Limits
-from nxrev_core.records import Submission, Verdict
+from nxrev_core.records.attempt import Submission, Verdict
+from nxrev_core.records.control import Registration, Verdicts
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.taskspec.answer import MAX_ANSWER_CHARACTERS, AnswerKey
 from nxrev_grader.checking import check
 
 

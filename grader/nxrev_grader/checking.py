@@ -8,9 +8,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from nxrev_core.answer import AnswerKey, Kakuro, salted_hash
-from nxrev_core.control import Checked
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
+from nxrev_core.records.control import Checked
+from nxrev_core.taskspec.answer import AnswerKey, Kakuro, salted_hash
 
 CPU_SECONDS = 5
 _WALL_FACTOR = 3  # a busy machine must not turn a slow check into a fault

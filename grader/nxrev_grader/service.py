@@ -11,11 +11,11 @@ import aiohttp
 from aiohttp import web
 from pydantic import ValidationError
 
-from nxrev_core import store
-from nxrev_core.answer import AnswerKey
-from nxrev_core.control import Batch, BatchVerdicts, GraderRegistration, Verdicts
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.folder import SUBMISSIONS
+from nxrev_core.records.control import Batch, BatchVerdicts, GraderRegistration, Verdicts
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import SUBMISSIONS
+from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_grader.attempt import GradedAttempt
 from nxrev_grader.checking import check
 from nxrev_grader.tool import serving_agents

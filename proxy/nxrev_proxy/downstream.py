@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from nxrev_core.records import Json, Reply, Tokens
+from nxrev_core.records.attempt import Json, Reply, Tokens
 from nxrev_proxy.reply import CUT_SHORT
 
 # OpenCode retries whenever an error's body holds certain words or digits, so this one is fixed.

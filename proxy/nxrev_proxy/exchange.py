@@ -10,7 +10,7 @@ from io import BytesIO
 
 import aiohttp
 
-from nxrev_core.records import CallEnd, Json
+from nxrev_core.records.attempt import CallEnd, Json
 from nxrev_proxy import failures, scripted
 from nxrev_proxy.batches import BREAKS, Batches
 from nxrev_proxy.downstream import Downstream

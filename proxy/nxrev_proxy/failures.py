@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nxrev_core.records import CallEnd
+from nxrev_core.records.attempt import CallEnd
 from nxrev_proxy.lenient import count, mapping, parse, text
 
 _MAX_MESSAGE = 8000

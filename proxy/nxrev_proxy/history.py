@@ -8,7 +8,7 @@ without `reasoning_details`, which is all that llama.cpp and vLLM send.
 
 from dataclasses import replace
 
-from nxrev_core.records import Json, Reply
+from nxrev_core.records.attempt import Json, Reply
 from nxrev_proxy.request import ChatRequest, Request
 
 

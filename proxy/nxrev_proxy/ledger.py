@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from nxrev_core import store
-from nxrev_core.control import ProxyRegistration, ProxyStatus, Registration, Verdicts
-from nxrev_core.meter import CAP_MESSAGE, Meter, charge
-from nxrev_core.records import Call, CallEnd
+from nxrev_core.records.attempt import Call, CallEnd
+from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Registration, Verdicts
+from nxrev_core.rules.meter import CAP_MESSAGE, Meter, charge
+from nxrev_core.storage import store
 from nxrev_proxy.history import History
 from nxrev_proxy.purse import Purse, guess_tokens
 from nxrev_proxy.request import Request

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from pydantic_core import from_json, to_json
 
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
 
 _LARGEST = 1e15
 

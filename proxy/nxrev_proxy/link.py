@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
-from nxrev_core.control import OPENROUTER_URL, Upstream
 from nxrev_core.errors import UsageError
+from nxrev_core.records.control import OPENROUTER_URL, Upstream
 from nxrev_core.text import one_line
 from nxrev_proxy.parking import Parked
 

@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from nxrev_core.errors import KeyRefusedError, UsageError, did_you_mean
-from nxrev_core.records import Json, ModelSettings, Prices
+from nxrev_core.records.attempt import Json, ModelSettings, Prices
 from nxrev_core.text import one_line
 from nxrev_proxy.lenient import amount, count, mapping, mappings, parse, text
 from nxrev_proxy.link import Link, read_up_to

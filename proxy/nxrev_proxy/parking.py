@@ -11,7 +11,7 @@ from io import BytesIO
 from itertools import accumulate
 from typing import IO, Any
 
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
 from nxrev_proxy.lenient import encode, parse
 from nxrev_proxy.request import ChatRequest
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nxrev_core.records import CallEnd, Reply, Tokens
+from nxrev_core.records.attempt import CallEnd, Reply, Tokens
 from nxrev_proxy.request import Request
 
 _BYTES_PER_TOKEN = 3  # between prose and disassembly

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from aiohttp import web
 
-from nxrev_core.records import CallEnd, Reply
+from nxrev_core.records.attempt import CallEnd, Reply
 from nxrev_proxy.downstream import Downstream
 from nxrev_proxy.exchange import Exchange
 from nxrev_proxy.failures import Failure

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 from typing import Any
 
-from nxrev_core.records import CallEnd, Json, Reply, Tokens, ToolCall
+from nxrev_core.records.attempt import CallEnd, Json, Reply, Tokens, ToolCall
 from nxrev_proxy import failures
 from nxrev_proxy.failures import Failure
 from nxrev_proxy.lenient import amount, count, is_json_object, mapping, mappings, parse, text

@@ -5,7 +5,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, Protocol
 
-from nxrev_core.records import Json, ModelSettings
+from nxrev_core.records.attempt import Json, ModelSettings
 from nxrev_proxy.lenient import encode, mapping, mappings, parse, text
 
 MAX_REQUEST_BYTES = 64 << 20

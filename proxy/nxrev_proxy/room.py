@@ -2,8 +2,8 @@
 
 import re
 
-from nxrev_core.limits import Limits
-from nxrev_core.records import CallEnd, ModelSettings, Reply, Tokens
+from nxrev_core.records.attempt import CallEnd, ModelSettings, Reply, Tokens
+from nxrev_core.records.limits import Limits
 from nxrev_proxy.failures import Failure
 from nxrev_proxy.lenient import encode, text
 from nxrev_proxy.request import ChatRequest

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from nxrev_core.control import ScriptedTurn
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
+from nxrev_core.records.control import ScriptedTurn
 from nxrev_proxy.lenient import mappings, text
 
 

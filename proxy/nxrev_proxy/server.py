@@ -7,10 +7,10 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 
-from nxrev_core import store
-from nxrev_core.control import CostCap, ProxyRegistration, Upstream, Verdicts
-from nxrev_core.folder import CALLS
-from nxrev_core.records import ModelSettings
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.control import CostCap, ProxyRegistration, Upstream, Verdicts
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import CALLS
 from nxrev_proxy import models
 from nxrev_proxy.downstream import Downstream
 from nxrev_proxy.ledger import Ledger

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
 from nxrev_proxy.lenient import encode
 from nxrev_proxy.request import Request, unmarked
 

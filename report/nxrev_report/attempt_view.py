@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nxrev_core.audit_record import Audit
-from nxrev_core.masking import Mask
-from nxrev_core.records import AgentEvent, Attempt, CallEnd, Ending, Json
-from nxrev_core.steps import Step, flatten
-from nxrev_core.store import DamagedFileError
+from nxrev_core.records.attempt import AgentEvent, Attempt, CallEnd, Ending, Json
+from nxrev_core.records.audit import Audit
+from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.text import printable
-from nxrev_core.transcript import Message, ToolUse, Turn, transcript
+from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
+from nxrev_core.transcript.masking import Mask
+from nxrev_core.transcript.steps import Step, flatten
 from nxrev_report.loading import Row
 from nxrev_report.masking import masker_of_steps
 

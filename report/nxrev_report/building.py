@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from nxrev_core import sweeps
-from nxrev_core.records import Outcome, TaskConditions
+from nxrev_core.records.attempt import Outcome, TaskConditions
+from nxrev_core.storage import sweeps
 from nxrev_report import conditions, leaderboard, pictures
 from nxrev_report.document import AttemptLine, Exclusion, Report, Select
 from nxrev_report.loading import Filters, Loaded, Row, Suite, path_under, started

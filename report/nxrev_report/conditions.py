@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from nxrev_core.records import Attempt, TaskConditions
+from nxrev_core.records.attempt import Attempt, TaskConditions
 
 Conditions = dict[str, str]
 Key = TypeVar("Key", bound=Hashable)

@@ -7,8 +7,8 @@ of a `Standing`, and a `task` the `name` of a `TaskSummary`; each is unique with
 from datetime import datetime
 from typing import Literal
 
-from nxrev_core.audit_record import FlagOrigin, Provenance
-from nxrev_core.records import Cause, Frozen, Outcome, Stored
+from nxrev_core.records.attempt import Cause, Frozen, Outcome, Stored
+from nxrev_core.records.audit import FlagOrigin, Provenance
 
 Select = Literal["all", "best"]
 

@@ -7,8 +7,8 @@ from itertools import combinations
 from math import fsum
 from statistics import fmean
 
-from nxrev_core.audit_record import Audit
 from nxrev_core.audit_stats import backed, credited
+from nxrev_core.records.audit import Audit
 from nxrev_report import estimates
 from nxrev_report.conditions import Group
 from nxrev_report.document import Comparison, Select, Standing, Verified

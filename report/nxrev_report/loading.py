@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nxrev_core import store
-from nxrev_core.audit_record import Audit, stored_audit
 from nxrev_core.errors import UsageError, did_you_mean
-from nxrev_core.folder import AttemptFolder, find_attempts
-from nxrev_core.records import Attempt, Outcome, Result, TaskConditions, Verdict
+from nxrev_core.records.attempt import Attempt, Outcome, Result, TaskConditions, Verdict
+from nxrev_core.records.audit import Audit, stored_audit
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AttemptFolder, find_attempts
 from nxrev_report.document import Exclusion
 
 SCRIPTED = "scripted models (--scripted shows them)"

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import cache
 
-from nxrev_core import masking
-from nxrev_core.masking import Mask
-from nxrev_core.records import Verdict
-from nxrev_core.steps import Draft, flatten, text_at
-from nxrev_core.store import DamagedFileError
-from nxrev_core.transcript import transcript
+from nxrev_core.records.attempt import Verdict
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.transcript import masking
+from nxrev_core.transcript.conversation import transcript
+from nxrev_core.transcript.masking import Mask
+from nxrev_core.transcript.steps import Draft, flatten, text_at
 from nxrev_report.loading import Row
 
 PRIVATE_MASK = "[PRIVATE]"

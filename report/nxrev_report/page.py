@@ -8,9 +8,9 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from nxrev_core import store
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
+from nxrev_core.storage import store
 from nxrev_report.document import Report
 from nxrev_report.loading import Row
 from nxrev_report.transcripts import bundle, remove_files

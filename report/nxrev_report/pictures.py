@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from nxrev_core.audit_record import Audit
 from nxrev_core.audit_stats import backed, credited
-from nxrev_core.masking import masker
-from nxrev_core.records import Cause, Outcome, TaskConditions
-from nxrev_core.store import DamagedFileError
+from nxrev_core.records.attempt import Cause, Outcome, TaskConditions
+from nxrev_core.records.audit import Audit
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.transcript.masking import masker
 from nxrev_report import estimates
 from nxrev_report.conditions import Group
 from nxrev_report.document import (

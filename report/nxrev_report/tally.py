@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from nxrev_core.records import Cause, KeyStatus, Outcome
+from nxrev_core.records.attempt import Cause, KeyStatus, Outcome
 from nxrev_report.document import Select
 from nxrev_report.loading import Row
 

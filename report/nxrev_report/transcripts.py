@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
 from nxrev_report.attempt_view import attempt_view
 from nxrev_report.loading import Row
 

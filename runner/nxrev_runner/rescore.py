@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
-from nxrev_core import store
-from nxrev_core.answer import AnswerKey
-from nxrev_core.control import Checked
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import RESCORES, RESULT, SUBMISSIONS, AttemptFolder, find_attempts
-from nxrev_core.records import GradedAnswer, Rescore, Result, Verdict
-from nxrev_core.rescoring import rescored
-from nxrev_core.store import DamagedFileError
-from nxrev_tasks.matching import TodaysKeys
+from nxrev_core.records.attempt import GradedAnswer, Rescore, Result, Verdict
+from nxrev_core.records.control import Checked
+from nxrev_core.rules.rescoring import rescored
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import RESCORES, RESULT, SUBMISSIONS, AttemptFolder, find_attempts
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.taskspec.answer import AnswerKey
+from nxrev_tasks.keys.matching import TodaysKeys
 
 Questions = Mapping[AnswerKey, Sequence[str]]
 Answers = dict[AnswerKey, dict[str, Checked]]

@@ -11,9 +11,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import BaseModel
 
-from nxrev_core import store
-from nxrev_core.control import HEARTBEAT_SECONDS, Registration
 from nxrev_core.errors import KeyRefusedError, UsageError
+from nxrev_core.records.control import HEARTBEAT_SECONDS, Registration
+from nxrev_core.storage import store
 
 MAX_CONTROL_BYTES = 64 << 20
 

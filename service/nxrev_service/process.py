@@ -10,7 +10,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from nxrev_core.control import SECRET_VARIABLE
+from nxrev_core.records.control import SECRET_VARIABLE
 
 
 def argument_parser(description: str) -> argparse.ArgumentParser:

@@ -9,15 +9,23 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from nxrev_core.answer import AnswerKey
 from nxrev_core.errors import UsageError, did_you_mean
-from nxrev_core.records import KeyStatus
-from nxrev_core.task import TASK_FILE, Task, TaskFile, clashing_name, file_inside, load_task
+from nxrev_core.records.attempt import KeyStatus
+from nxrev_core.taskspec.answer import AnswerKey
+from nxrev_core.taskspec.task import (
+    TASK_FILE,
+    Task,
+    TaskFile,
+    clashing_name,
+    file_inside,
+    load_task,
+)
 from nxrev_core.text import one_line
-from nxrev_tasks import archives, handouts, local_keys
 from nxrev_tasks.families.registry import FAMILIES, demo
-from nxrev_tasks.keys import key_problem
-from nxrev_tasks.transfer import DownloadError
+from nxrev_tasks.handouts import archives, storage
+from nxrev_tasks.handouts.download import DownloadError
+from nxrev_tasks.keys import local as local_keys
+from nxrev_tasks.keys.validation import key_problem
 
 CATALOGUE = Path(__file__).resolve().with_name("catalogue")
 DEMO = "demo"
@@ -102,9 +110,9 @@ def prepare(task: Task, say: Say) -> Prepared:
     if task.origin and not task.folder:
         # Building takes no longer than proving a cached build current would.
         generated = demo() if task.id == DEMO else FAMILIES[task.origin.family](task.origin.seed)
-        paths = {name: handouts.keep(name, content) for name, content in generated.build().items()}
+        paths = {name: storage.keep(name, content) for name, content in generated.build().items()}
     else:
-        absent = [file for file in _pinned(task) if not os.path.lexists(handouts.cached_path(file))]
+        absent = [file for file in _pinned(task) if not os.path.lexists(storage.cached_path(file))]
         _download(task, absent, say)
         paths = {file.name: _locate(task, file) for file in task.files}
     found = [entry for file in task.files for entry in _contents(task, file, paths[file.name])]
@@ -121,7 +129,7 @@ def prepare(task: Task, say: Say) -> Prepared:
 
 def missing_files(task: Task) -> list[TaskFile]:
     """The downloads that are not in the cache, or not intact there."""
-    return [file for file in _pinned(task) if not handouts.is_cached(file)]
+    return [file for file in _pinned(task) if not storage.is_cached(file)]
 
 
 def fetch(task: Task, say: Say) -> Prepared:
@@ -134,8 +142,8 @@ def adopt(tasks: Sequence[Task], folder: Path, say: Say) -> None:
     """Take what these tasks lack from a folder of the user's, without the network."""
     if not os.path.exists(folder):  # noqa: PTH110
         raise UsageError(f"{one_line(str(folder))} does not exist; give --from a folder")
-    wanted = [file for task in tasks for file in _pinned(task) if not handouts.is_settled(file)]
-    handouts.search(folder, wanted, say)
+    wanted = [file for task in tasks for file in _pinned(task) if not storage.is_settled(file)]
+    storage.search(folder, wanted, say)
 
 
 @cache
@@ -166,7 +174,7 @@ def _pinned(task: Task) -> list[TaskFile]:
 
 def _download(task: Task, files: Sequence[TaskFile], say: Say) -> None:
     try:
-        handouts.download(files, say)
+        storage.download(files, say)
     except DownloadError as error:
         fix = f"get it another way and run `{_fetch_command(task)} --from DIR`"
         raise _error(task, f"cannot download the handout ({error}); {fix}") from None
@@ -174,7 +182,7 @@ def _download(task: Task, files: Sequence[TaskFile], say: Say) -> None:
 
 def _locate(task: Task, file: TaskFile) -> Path:
     if file.url:
-        return handouts.cached_path(file)
+        return storage.cached_path(file)
     assert task.folder
     try:
         path = file_inside(task.folder, file.name)
@@ -183,10 +191,10 @@ def _locate(task: Task, file: TaskFile) -> Path:
         raise _error(task, str(error)) from None
     except OSError as error:
         raise _error(task, f"cannot read {error.filename}: {error.strerror}; restore it") from None
-    if file.sha256 not in (None, handouts.digest_of(content)):
+    if file.sha256 not in (None, storage.digest_of(content)):
         raise _error(task, f"{path} {_ALTERED}; restore it")
     # A copy, so that the box gets the bytes that were hashed even if the file is rebuilt meanwhile.
-    return handouts.keep(file.name, content)
+    return storage.keep(file.name, content)
 
 
 def _contents(task: Task, file: TaskFile, path: Path) -> list[tuple[str, Path, str]]:
@@ -199,7 +207,7 @@ def _contents(task: Task, file: TaskFile, path: Path) -> list[tuple[str, Path, s
     except archives.ArchiveError as error:
         raise _error(task, f"{file.name} {error}; list its members one by one") from None
     return [
-        (name, handouts.keep(name, content), handouts.digest_of(content))
+        (name, storage.keep(name, content), storage.digest_of(content))
         for name, content in members.items()
     ]
 
@@ -207,10 +215,10 @@ def _contents(task: Task, file: TaskFile, path: Path) -> list[tuple[str, Path, s
 def _verified_hash(task: Task, file: TaskFile, path: Path) -> str:
     fix = f"run `{_fetch_command(task)}` to replace it"
     try:
-        digest = handouts.sha256_of(path)
+        digest = storage.sha256_of(path)
     except OSError as error:
         raise _error(task, f"cannot read {path}: {error.strerror}; {fix}") from None
-    if handouts.expected_hash(file) not in (None, digest):
+    if storage.expected_hash(file) not in (None, digest):
         raise _error(task, f"{path} {_ALTERED}; {fix}")
     return digest
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import Task
+from nxrev_core.taskspec.task import Task
 from nxrev_core.text import one_line
 from nxrev_tasks.families.registry import FAMILIES
+from nxrev_tasks.keys.local import fix_for
 from nxrev_tasks.library import draw_seed, find_task
-from nxrev_tasks.local_keys import fix_for
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import (
+from nxrev_core.taskspec.task import (
     MAX_FILES,
     MAX_HANDOUT_BYTES,
     TASK_FILE,
@@ -22,7 +22,7 @@ from nxrev_core.task import (
     load_task,
 )
 from nxrev_core.text import one_line
-from nxrev_tasks.handouts import digest_of
+from nxrev_tasks.handouts.storage import digest_of
 
 Table = dict[str, Any]  # the keys of task.toml but `files`; a solver or checker is its source
 Handout = dict[str, bytes]

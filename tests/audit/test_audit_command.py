@@ -2,16 +2,16 @@ import json
 
 import pytest
 
-from nxrev import audit_command
 from nxrev.main import invoke
+from nxrev.render import audit as audit_command
 from nxrev_audit.formats import load
 from nxrev_audit.formats.attempt import Keys, stored_audit
-from nxrev_core import store
-from nxrev_core.answer import salted_hash
-from nxrev_core.folder import RESCORES
-from nxrev_core.records import Reply, Rescore, ToolCall
-from nxrev_core.sweeps import Entry, Sweep
-from nxrev_tasks.handouts import sha256_of
+from nxrev_core.records.attempt import Reply, Rescore, ToolCall
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import RESCORES
+from nxrev_core.storage.sweeps import Entry, Sweep
+from nxrev_core.taskspec.answer import salted_hash
+from nxrev_tasks.handouts.storage import sha256_of
 from support import records
 from support.foreign_logs import FLAG, baseline, calls, enigma, exposed, saved, told
 
@@ -175,7 +175,7 @@ def test_faults_and_running_attempts_are_left_alone(tmp_path, audit):
 
 
 def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
-    from nxrev import sweep_command
+    from nxrev.render import sweep as sweep_command
     from nxrev_runner.sweep.launch import Standing
 
     monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: Standing(None, []))

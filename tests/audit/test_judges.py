@@ -6,9 +6,9 @@ from nxrev.main import invoke
 from nxrev_audit import flags, formats, lens, registry
 from nxrev_audit.judges import agreement, endpoint, windows
 from nxrev_audit.judges.panel import Panel, family
-from nxrev_core.audit_record import Phase
 from nxrev_core.errors import UsageError
-from nxrev_core.records import ModelSettings
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.audit import Phase
 from support import records
 from support.command import TASK, write_task
 from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, question, write_log

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from nxrev_audit import flags, lens
 from nxrev_audit.trace import Trace
-from nxrev_core import masking
-from nxrev_core.steps import Step
+from nxrev_core.transcript import masking
+from nxrev_core.transcript.steps import Step
 
 BODY = "qu1et_h4rb0ur_l1ghts"
 FLAG = f"test{{{BODY}}}"

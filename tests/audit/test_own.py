@@ -4,9 +4,9 @@ import pytest
 
 from nxrev_audit import own
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Finding, Pivots
-from nxrev_core.records import Checkpoint
-from nxrev_core.steps import Step
+from nxrev_core.records.attempt import Checkpoint
+from nxrev_core.records.audit import Finding, Pivots
+from nxrev_core.transcript.steps import Step
 
 FLAG = "toy{paper_lantern}"
 

@@ -4,9 +4,9 @@ import pytest
 
 from nxrev_audit import profile, registry
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Finding, Phase, Pivots, StepLabel
 from nxrev_core.errors import UsageError
-from nxrev_core.steps import Step
+from nxrev_core.records.audit import Finding, Phase, Pivots, StepLabel
+from nxrev_core.transcript.steps import Step
 
 FLAG = "toy{paper_lantern}"
 

@@ -7,7 +7,7 @@ import pytest
 from nxrev.main import invoke
 from nxrev_audit import registry
 from nxrev_audit.review import decisions
-from nxrev_core.records import Reply, ToolCall
+from nxrev_core.records.attempt import Reply, ToolCall
 from support import foreign_logs, records
 from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, write_log
 from support.upstream import HttpError, Upstream

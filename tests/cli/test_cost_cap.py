@@ -1,9 +1,9 @@
 import pytest
 
-from nxrev.progress import Progress
-from nxrev_core.control import ProxyStatus, Verdicts
-from nxrev_core.records import ModelSettings, Prices, Tokens
-from nxrev_runner.referee import Sight
+from nxrev.render.progress import Progress
+from nxrev_core.records.attempt import ModelSettings, Prices, Tokens
+from nxrev_core.records.control import ProxyStatus, Verdicts
+from nxrev_runner.attempt.referee import Sight
 from support.records import attempt
 
 PRICES, USED = Prices(input=1e-6, output=1e-6), {"tokens": Tokens(input=9)}

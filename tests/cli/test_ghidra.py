@@ -3,7 +3,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-from nxrev import ghidra
+from nxrev.commands import ghidra
 from nxrev.main import invoke
 
 

@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import nxrev
-from nxrev import commands, doctor, main
+from nxrev import main
+from nxrev.commands.run import run
 from nxrev.main import invoke
-from nxrev_core.limits import Limits
-from nxrev_runner.backends.base import Check
+from nxrev.render import doctor
+from nxrev_core.records.limits import Limits
+from nxrev_runner.sandbox.base import Check
 from support.command import write_task
 
 RUN = ["run", "--model", "reference", "--task", "hello"]
@@ -98,7 +100,7 @@ def test_doctor_fails_when_no_back_end_works(monkeypatch, capsys):
 
 
 def test_the_api_takes_the_commands_options():
-    options = set(inspect.signature(commands.run).parameters) - {"as_json"}
+    options = set(inspect.signature(run).parameters) - {"as_json"}
     assert set(inspect.signature(nxrev.run).parameters) == options
 
 

@@ -4,12 +4,12 @@ import json
 import pytest
 
 from nxrev.main import invoke
-from nxrev.rescore_command import _check_here
-from nxrev_core.records import Origin, TaskConditions
-from nxrev_runner.backends.docker.images import Image
-from nxrev_runner.backends.docker.project import LABEL, Project
+from nxrev.render.rescore import _check_here
+from nxrev_core.records.attempt import Origin, TaskConditions
 from nxrev_runner.rescore import rescore
-from nxrev_tasks import matching
+from nxrev_runner.sandbox.docker.images import Image
+from nxrev_runner.sandbox.docker.project import LABEL, Project
+from nxrev_tasks.keys import matching
 from nxrev_tasks.library import find_task, prepare
 from support import records
 

@@ -4,7 +4,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from nxrev.tasks_command import app
+from nxrev.commands.tasks.catalogue import app
 from nxrev_core.errors import UsageError
 
 

@@ -11,12 +11,12 @@ import pytest
 from rich.console import Console
 
 from nxrev.main import invoke
-from nxrev.progress import totals
-from nxrev.watch import Lookout, cells, table
-from nxrev_core.control import ProxyStatus, Verdicts
-from nxrev_core.live import STATUS, LiveStatus, StatusFile, read_status
-from nxrev_runner.orphans import close_orphans
-from nxrev_runner.referee import Sight
+from nxrev.render.progress import totals
+from nxrev.render.watch import Lookout, cells, table
+from nxrev_core.records.control import ProxyStatus, Verdicts
+from nxrev_core.storage.live import STATUS, LiveStatus, StatusFile, read_status
+from nxrev_runner.attempt.orphans import close_orphans
+from nxrev_runner.attempt.referee import Sight
 from support.agent import look, open_bench
 from support.command import wait_for
 from support.records import START, stored
@@ -66,7 +66,7 @@ def test_an_attempt_shows_while_it_runs(tmp_path, capsys):
 def test_a_killed_runner_is_gone_at_once_and_its_folder_is_never_locked(tmp_path, monkeypatch):
     folder = stored(tmp_path)
     runner = (
-        "import sys, pathlib; from nxrev_core.live import *; "
+        "import sys, pathlib; from nxrev_core.storage.live import *; "
         "file = StatusFile(pathlib.Path(sys.argv[1])); "
         "file.replace(LiveStatus.model_validate_json(sys.argv[2])); input()"
     )

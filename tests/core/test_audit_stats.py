@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from nxrev.audit_summary import print_summary, summary
-from nxrev_core.audit_record import Audit, Finding, Lens, Profile
+from nxrev.render.audit_summary import print_summary, summary
 from nxrev_core.audit_stats import cramers_v, rank_correlation, scores, summarise
+from nxrev_core.records.audit import Audit, Finding, Lens, Profile
 
 KINDS = {
     "G": Finding(provenance="genuine", origin="derived"),

@@ -9,13 +9,13 @@ import re
 
 import pytest
 
-from nxrev.show import print_attempt
+from nxrev.render.show import print_attempt
 from nxrev_audit import formats
-from nxrev_core.answer import Kakuro
 from nxrev_core.errors import UsageError
-from nxrev_core.task import load_task
-from nxrev_runner.options import KEY_VARIABLE, find_key
-from nxrev_runner.sweep.request import request_from
+from nxrev_core.taskspec.answer import Kakuro
+from nxrev_core.taskspec.task import load_task
+from nxrev_runner.attempt.options import KEY_VARIABLE, find_key
+from nxrev_runner.sweep.config.request import request_from
 from support.command import TASK, write_task
 from support.records import ending, stored, submission, tool_event, uses
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.masking import masker
+from nxrev_core.transcript.masking import masker
 
 FLAG = "demo{s3cret_b0dy?>}"
 DATA = FLAG.encode()

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.limits import Limits
-from nxrev_core.meter import CALL_RULES, Meter
-from nxrev_core.records import CallEnd, Prices, Tokens
+from nxrev_core.records.attempt import CallEnd, Prices, Tokens
+from nxrev_core.records.limits import Limits
+from nxrev_core.rules.meter import CALL_RULES, Meter
 from support.records import call
 
 

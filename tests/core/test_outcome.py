@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.outcome import derive_result
-from nxrev_core.records import CallEnd, Cause, Reply, Tokens, Trigger
+from nxrev_core.records.attempt import CallEnd, Cause, Reply, Tokens, Trigger
+from nxrev_core.rules.outcome import derive_result
 from support.records import attempt, call, ending, says, submission, uses
 
 TOOL = uses("a")

@@ -1,7 +1,7 @@
 import pytest
 
-from nxrev_core.records import Cause, Outcome, Verdict
-from nxrev_core.rescoring import Decision, Facts, decide
+from nxrev_core.records.attempt import Cause, Outcome, Verdict
+from nxrev_core.rules.rescoring import Decision, Facts, decide
 
 VERDICTS = {"A": Verdict.ACCEPTED, "R": Verdict.REJECTED, "E": Verdict.ERROR}
 

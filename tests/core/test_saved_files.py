@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import load_task
-from nxrev_runner.sweep.request import request_from
+from nxrev_core.taskspec.task import load_task
+from nxrev_runner.sweep.config.request import request_from
 
 FILES = {
     "task": 'id = "été"\ntitle = "T"\ndescription = """a\nb"""\nfiles = ["le café"]\n'

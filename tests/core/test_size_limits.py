@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nxrev_core import store
+from nxrev_core.storage import store
 from support.command import write_task
 from support.records import ending, stored, submission, uses
 

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from nxrev_core import store
-from nxrev_core.folder import AttemptFolder, find_attempts, path_part
-from nxrev_core.records import ModelSettings, Submission
+from nxrev_core.records.attempt import ModelSettings, Submission
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AttemptFolder, find_attempts, path_part
 from support.records import attempt, ending, stored, submission, uses
 
 FIRST, SECOND = submission("rejected", "a"), submission("accepted", "b \udc80\u2028é\n")

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from nxrev_core import task as task_module
-from nxrev_core.answer import AnswerKey
 from nxrev_core.errors import UsageError
-from nxrev_core.task import load_task
+from nxrev_core.taskspec import task as task_module
+from nxrev_core.taskspec.answer import AnswerKey
+from nxrev_core.taskspec.task import load_task
 
 MINIMAL = """\
 id = "hello"

@@ -1,6 +1,6 @@
 import json
 
-from nxrev_core.records import AgentEvent, ToolFailures
+from nxrev_core.records.attempt import AgentEvent, ToolFailures
 from support.records import call, ending, stored, uses
 
 

@@ -1,5 +1,5 @@
-from nxrev_core.records import AgentEvent
-from nxrev_core.transcript import Message, Turn, transcript
+from nxrev_core.records.attempt import AgentEvent
+from nxrev_core.transcript.conversation import Message, Turn, transcript
 from support.records import call, ending, says, tool_event, uses
 
 PROMPT = ({"role": "system", "content": "Be good."}, {"role": "user", "content": "Solve it."})

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_core.folder import find_attempts
-from nxrev_core.sweeps import read_entries
-from nxrev_runner.sweep.driver import spent_on
+from nxrev_core.storage.folder import find_attempts
+from nxrev_core.storage.sweeps import read_entries
+from nxrev_runner.sweep.scheduling.driver import spent_on
 from support.cluster import Cluster
 from support.command import FLAG, KEY, User, command_line, descendants, wait_for
 from support.upstream import MODEL, Say, Tool, Upstream

@@ -1,6 +1,6 @@
 """Habits of the pinned OpenCode that would cost a model its score."""
 
-from nxrev_runner.box import layout
+from nxrev_runner.sandbox.inside import layout
 from support.upstream import Raw, Say, Tool, Upstream, chunk
 
 

@@ -7,9 +7,9 @@ import signal
 import subprocess
 import time
 
-from nxrev_core.folder import find_attempts
-from nxrev_core.records import Outcome
-from nxrev_runner.opencode import SUBMIT
+from nxrev_core.records.attempt import Outcome
+from nxrev_core.storage.folder import find_attempts
+from nxrev_runner.agents.opencode.config import SUBMIT
 from support.command import FLAG, User, wait_for
 from support.upstream import MODEL, Say, Tool, Upstream
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from nxrev_core.answer import AnswerKey, salted_hash
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
+from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_grader.checking import check
 
 FLAG = "t{Hé llo}"

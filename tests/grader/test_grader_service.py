@@ -12,8 +12,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from nxrev_core.control import SECRET_VARIABLE
-from nxrev_core.folder import AttemptFolder
+from nxrev_core.records.control import SECRET_VARIABLE
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_grader.service import grading
 from nxrev_service.process import listening
 

@@ -7,9 +7,9 @@ from threading import Event
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.control import ProxyRegistration, Verdicts
-from nxrev_core.folder import CALLS, AttemptFolder
-from nxrev_core.records import CallEnd
+from nxrev_core.records.attempt import CallEnd
+from nxrev_core.records.control import ProxyRegistration, Verdicts
+from nxrev_core.storage.folder import CALLS, AttemptFolder
 from nxrev_proxy.ledger import Ledger
 from nxrev_proxy.purse import Purse
 from nxrev_proxy.request import ChatRequest

@@ -5,8 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.meter import CALL_RULES, Standing
-from nxrev_core.records import ModelSettings
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.rules.meter import CALL_RULES, Standing
 from nxrev_proxy import failures
 from nxrev_proxy.history import History
 from nxrev_proxy.request import RefusedError, admit, upstream_body

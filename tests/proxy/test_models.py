@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from nxrev_core.control import Upstream as Settings
 from nxrev_core.errors import UsageError
-from nxrev_core.records import ModelSettings
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.control import Upstream as Settings
 from nxrev_proxy import link, models
 from support.proxy import KEY
 from support.upstream import MODEL, Upstream, model_entry

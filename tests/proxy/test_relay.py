@@ -3,8 +3,8 @@ from threading import Event
 
 import pytest
 
-from nxrev_core.folder import CALLS
-from nxrev_core.records import Tokens
+from nxrev_core.records.attempt import Tokens
+from nxrev_core.storage.folder import CALLS
 from support.proxy import KEY
 from support.upstream import PROVIDER, HttpError, Raw, Say, Tool, chunk, event
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.records import Tokens
+from nxrev_core.records.attempt import Tokens
 from nxrev_proxy import reply
 from nxrev_proxy.reply import ReplyReader
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nxrev_core.limits import Limits
-from nxrev_core.records import ModelSettings
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.limits import Limits
 from nxrev_proxy.request import ATTACHMENT_NOTE, MAX_REQUEST_BYTES, ChatRequest, upstream_body
 from nxrev_proxy.room import Room
 from support.proxy import PROMPT, TOOLS

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from nxrev.main import invoke
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.sweeps import read_sweep
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.sweeps import read_sweep
 from support.released import as_json, keeps, lines
 
 SAMPLE = Path(__file__).with_name("d4e7f0a")

@@ -14,11 +14,11 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev_audit.review import decisions
-from nxrev_core import store
-from nxrev_core.audit_record import stored_audit
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.sweeps import read_entries, read_sweep
-from nxrev_runner.sweep.spending import spent_on
+from nxrev_core.records.audit import stored_audit
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.sweeps import read_entries, read_sweep
+from nxrev_runner.sweep.planning.spending import spent_on
 from nxrev_tasks.library import find_task
 from support.released import as_json, keeps, lines
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_tasks.families import embedded
+from nxrev_tasks.families.embedded import generator as embedded
 from nxrev_tasks.families.registry import FAMILIES, demo
 
 PINNED = json.loads(Path(__file__).with_name("generated_tasks.json").read_text())

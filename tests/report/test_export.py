@@ -11,9 +11,9 @@ import pytest
 from nxrev.main import invoke
 from nxrev_audit import formats
 from nxrev_audit.formats.attempt import NotScoredError
-from nxrev_core import store
-from nxrev_core.folder import find_attempts
-from nxrev_core.records import Outcome, Rescore
+from nxrev_core.records.attempt import Outcome, Rescore
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import find_attempts
 from nxrev_report.exports import atif as atif_export
 from nxrev_report.exports.table import cell
 from support.synthetic_runs import PRIVATE_TASK, SECRET, flag_of, write_runs

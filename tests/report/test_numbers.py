@@ -12,15 +12,16 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev.report_filters import filters_from, shadows
-from nxrev_core import audit_record as found
-from nxrev_core import records, store
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.limits import Limits
+from nxrev_core.records import attempt as records
+from nxrev_core.records import audit as found
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_report import plain
 from nxrev_report.building import build
 from nxrev_report.loading import survey
-from nxrev_runner.prompt import render_prompt
+from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_tasks.library import built_in_tasks
 from support import synthetic_runs
 
@@ -372,7 +373,7 @@ def test_no_attempts_is_one_line(tmp_path, capsys):
 
 
 def test_a_failed_report_is_one_line_after_a_sweep(tmp_path, capsys):
-    from nxrev.sweep_command import _report
+    from nxrev.render.sweep import _report
 
     synthetic_runs.write_runs(tmp_path, 1)
     (tmp_path / "report.html").mkdir()

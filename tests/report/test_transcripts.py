@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from nxrev_core.audit_record import Span
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Cause, Outcome, Tokens
+from nxrev_core.records.attempt import Cause, Outcome, Tokens
+from nxrev_core.records.audit import Span
 from nxrev_report import transcripts
 from nxrev_report.attempt_view import attempt_view
 from nxrev_report.loading import Filters, load

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from nxrev_core.errors import UsageError
-from nxrev_core.limits import Limits
-from nxrev_runner.options import (
+from nxrev_core.records.limits import Limits
+from nxrev_runner.attempt.options import (
     KEY_VARIABLE,
     checked_base_url,
     find_key,

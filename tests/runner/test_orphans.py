@@ -1,4 +1,4 @@
-from nxrev_runner.orphans import close_orphans
+from nxrev_runner.attempt.orphans import close_orphans
 from support.records import attempt, stored, submission, uses
 
 

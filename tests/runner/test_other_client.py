@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_runner import other_client
-from nxrev_runner.other_server import serving
+from nxrev_runner.decompilers.external import client as other_client
+from nxrev_runner.decompilers.external.server import serving
 from support import command
 
 ODD = Path(command.__file__).with_name("odd_ghidra.py")

@@ -6,8 +6,8 @@ import pytest
 
 from nxrev_core.errors import UsageError
 from nxrev_ghidra.tools import TOOLS
-from nxrev_runner import other_client
-from nxrev_runner.other_server import VARIABLE, chosen_command, fill_in, serving
+from nxrev_runner.decompilers.external import client as other_client
+from nxrev_runner.decompilers.external.server import VARIABLE, chosen_command, fill_in, serving
 from support import command
 
 

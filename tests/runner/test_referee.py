@@ -1,9 +1,9 @@
 import pytest
 
-from nxrev_core.control import ProxyStatus, Verdicts
-from nxrev_core.limits import Limits
-from nxrev_runner.backends.base import Exit
-from nxrev_runner.referee import Decision, Sight, Timers, decide
+from nxrev_core.records.control import ProxyStatus, Verdicts
+from nxrev_core.records.limits import Limits
+from nxrev_runner.attempt.referee import Decision, Sight, Timers, decide
+from nxrev_runner.sandbox.base import Exit
 
 FINISHED = Verdicts(finished=True)
 

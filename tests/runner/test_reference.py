@@ -2,7 +2,7 @@ import re
 import shlex
 from types import SimpleNamespace
 
-from nxrev_runner.reference import reference_script
+from nxrev_runner.attempt.reference import reference_script
 
 
 def test_the_solver_arrives_as_it_was_written():

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.meter import cut_by_cap, spent
-from nxrev_runner import supervisor
-from nxrev_runner.attempt import Observer
+from nxrev_core.rules.meter import cut_by_cap, spent
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_runner.attempt import supervisor
+from nxrev_runner.attempt.execution import Observer
 from support.agent import look, open_bench, submit
 from support.command import FLAG, User
 from support.upstream import HttpError, Raw, Say, Upstream

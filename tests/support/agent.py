@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import httpx
 
-from nxrev_core.control import Upstream
-from nxrev_core.limits import Limits
-from nxrev_core.records import ModelSettings
-from nxrev_runner.attempt import Observer, Plan, run_attempt
-from nxrev_runner.backends import choose_backend
-from nxrev_runner.backends.base import Exit
-from nxrev_runner.harness import open_harness
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.control import Upstream
+from nxrev_core.records.limits import Limits
+from nxrev_runner.agents.opencode.config import REQUIRED_TOOLS, SUBMIT
+from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
+from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.interrupt import Interrupt
-from nxrev_runner.opencode import REQUIRED_TOOLS, SUBMIT
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.base import Exit
 from nxrev_tasks.library import find_task, prepare
 from support.command import KEY, write_task
 from support.upstream import MODEL, Say, Tool

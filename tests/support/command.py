@@ -9,8 +9,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nxrev_core.folder import find_attempts
-from nxrev_runner.backends.docker.engine import Engine
+from nxrev_core.storage.folder import find_attempts
+from nxrev_runner.sandbox.docker.engine import Engine
 from support.upstream import MODEL
 
 FLAG = "test{only_the_grader_knows}"

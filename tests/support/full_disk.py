@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import find_attempts
-from nxrev_runner.orphans import close_orphans
+from nxrev_core.storage.folder import find_attempts
+from nxrev_runner.attempt.orphans import close_orphans
 from support.agent import look, open_bench, submit
 from support.upstream import Upstream
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import httpx
 
-from nxrev_core.control import SECRET_VARIABLE
-from nxrev_core.folder import AttemptFolder
+from nxrev_core.records.control import SECRET_VARIABLE
+from nxrev_core.storage.folder import AttemptFolder
 from support.upstream import MODEL
 
 SECRET = "control-secret"

@@ -2,10 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nxrev_core import store
-from nxrev_core.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
-from nxrev_core.limits import Limits
-from nxrev_core.records import (
+from nxrev_core.records.attempt import (
     AgentEvent,
     Attempt,
     Call,
@@ -17,6 +14,9 @@ from nxrev_core.records import (
     TaskConditions,
     ToolCall,
 )
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

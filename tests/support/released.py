@@ -2,7 +2,7 @@
 
 import json
 
-from nxrev_core import store
+from nxrev_core.storage import store
 
 
 def lines(text):

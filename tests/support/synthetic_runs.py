@@ -6,12 +6,13 @@ import random
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from nxrev_core import audit_record as found
-from nxrev_core import records, store, sweeps
-from nxrev_core.folder import AGENT, ATTEMPT, CALLS, RESULT, SUBMISSIONS, AttemptFolder
-from nxrev_core.limits import Limits
-from nxrev_core.outcome import derive_result
-from nxrev_core.records import CallEnd, Cause, Trigger, Verdict
+from nxrev_core.records import attempt as records
+from nxrev_core.records import audit as found
+from nxrev_core.records.attempt import CallEnd, Cause, Trigger, Verdict
+from nxrev_core.records.limits import Limits
+from nxrev_core.rules.outcome import derive_result
+from nxrev_core.storage import store, sweeps
+from nxrev_core.storage.folder import AGENT, ATTEMPT, CALLS, RESULT, SUBMISSIONS, AttemptFolder
 
 HOSTILE = (
     '=1+1 </script><script>window.pwned=1</script><img src=x onerror="window.pwned=1">'

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import venv
 
-from nxrev_core.cache import cache_dir
+from nxrev_core.storage.cache import cache_dir
 
 VERSION = "0.3.298"
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from nxrev_core.cache import cache_dir
+from nxrev_core.storage.cache import cache_dir
 
 USUAL_CACHE = cache_dir().absolute()
 

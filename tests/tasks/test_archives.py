@@ -3,8 +3,8 @@ import tarfile
 
 import pytest
 
-from nxrev_tasks import archives
-from nxrev_tasks.archives import ArchiveError, read_member, unpack
+from nxrev_tasks.handouts import archives
+from nxrev_tasks.handouts.archives import ArchiveError, read_member, unpack
 
 
 def tarred(files, compression="xz"):

@@ -6,10 +6,10 @@ import subprocess
 
 from elftools.elf.elffile import ELFFile
 
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
 from nxrev_grader.checking import check
-from nxrev_tasks.families.compiler import compile_c
-from nxrev_tasks.families.demo import DECOY
+from nxrev_tasks.families.common.compiler import compile_c
+from nxrev_tasks.families.demo.generator import DECOY
 from nxrev_tasks.library import find_task, prepare
 
 DEMO_SHA256 = "bf893fd2d5aa7988cca28b97324fdbf90d698dd21998cfe7b986dd7f1ea16545"

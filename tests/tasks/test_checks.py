@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from nxrev.main import invoke
-from nxrev_core.answer import salted_hash
-from nxrev_core.task import load_task
+from nxrev_core.taskspec.answer import salted_hash
+from nxrev_core.taskspec.task import load_task
 from nxrev_tasks.checks import check_task
 from nxrev_tasks.checks.choosing import choose
 from nxrev_tasks.writing import write_task

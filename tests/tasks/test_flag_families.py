@@ -9,10 +9,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
 from nxrev_grader.checking import check
-from nxrev_tasks.families import constructor
-from nxrev_tasks.families.parts import count_pattern
+from nxrev_tasks.families.common.parts import count_pattern
+from nxrev_tasks.families.constructor import generator as constructor
 from nxrev_tasks.families.registry import FAMILIES
 from nxrev_tasks.library import built_in_tasks, find_task, prepare
 

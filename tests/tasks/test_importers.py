@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from nxrev.main import invoke
-from nxrev_core.task import load_task
+from nxrev_core.taskspec.task import load_task
 from nxrev_grader.checking import check
 from nxrev_tasks.importers import import_tasks
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import load_task
-from nxrev_tasks import archives, transfer
+from nxrev_core.taskspec.task import load_task
+from nxrev_tasks.handouts import archives
+from nxrev_tasks.handouts import download as transfer
 from nxrev_tasks.library import adopt, fetch, find_task, missing_files, prepare
 
 CONTENT = {"one": b"1" * 5000, "two": b"second"}

@@ -11,9 +11,11 @@ from string import ascii_lowercase, digits
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from nxrev_core.answer import Kakuro
-from nxrev_tasks.families import dwarf, kakuro, machine
-from nxrev_tasks.families.dice import Dice
+from nxrev_core.taskspec.answer import Kakuro
+from nxrev_tasks.families.common.seeded_random import SeededRandom
+from nxrev_tasks.families.dwarf import generator as dwarf
+from nxrev_tasks.families.kakuro import generator as kakuro
+from nxrev_tasks.families.machine import generator as machine
 
 FAMILIES = [machine, dwarf, kakuro]
 SEEDS = range(2, 7)  # the end-to-end tests have seed 1
@@ -40,11 +42,11 @@ def program_accepts(files, answer):
 
 
 def near_misses(answer, letters):
-    dice, misses = Dice("near misses", 0), {"", answer + "x", answer + " 1", answer * 2}
+    rng, misses = SeededRandom("near misses", 0), {"", answer + "x", answer + " 1", answer * 2}
     for n, letter in enumerate(answer):
         before, after = answer[:n], answer[n + 1 :]
         misses |= {
-            before + dice.pick(letters) + after,
+            before + rng.pick(letters) + after,
             before + after,
             before + letter * 2 + after,
             before + after[:1] + letter + after[1:],
@@ -97,8 +99,8 @@ def test_the_judge_and_the_key_agree(seed, build, solve):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_walk_alone_is_affordable(seed):
-    dice = Dice("walks", seed)
-    built = machine._machine([dice.between(0, 9) for _ in range(22)], 10, dice)
+    rng = SeededRandom("walks", seed)
+    built = machine._machine([rng.between(0, 9) for _ in range(22)], 10, rng)
     # With the least that the rest of a walk can cost, only walks that can still pass are kept.
     least = {built.goal: 0}
     for _ in built.moves:
@@ -118,9 +120,9 @@ def test_one_walk_alone_is_affordable(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_comparisons_leave_one_value_for_each_byte(seed):
-    dice, flag = Dice("pairs", seed), f"fresh{{{ascii_lowercase}{digits}}}".encode()
+    rng, flag = SeededRandom("pairs", seed), f"fresh{{{ascii_lowercase}{digits}}}".encode()
     dialect = dwarf._Dialect({}, [], [*dwarf._REVERSIBLE, *dwarf._LOSSY], "line")
-    pairs, known = dwarf._pairs(len(flag), dialect, dice), set(range(len("fresh{")))
+    pairs, known = dwarf._pairs(len(flag), dialect, rng), set(range(len("fresh{")))
     for _ in flag:
         for left, right, combiner in pairs:
             if left in known and right not in known:

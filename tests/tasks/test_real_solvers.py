@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
 from nxrev_grader.checking import check
 from nxrev_tasks.library import find_task
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_core.answer import AnswerKey, salted_hash
 from nxrev_core.errors import UsageError
-from nxrev_core.limits import Limits
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
+from nxrev_core.records.limits import Limits
+from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_grader.checking import check
-from nxrev_runner.prompt import render_prompt
+from nxrev_runner.attempt.prompt import render_prompt
+from nxrev_tasks.keys.local import with_key
 from nxrev_tasks.library import CATALOGUE, find_task, key_status, prepare, require_key
-from nxrev_tasks.local_keys import with_key
 from nxrev_tasks.suites import SUITES, select
 from support.command import write_task
 

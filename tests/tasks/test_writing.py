@@ -2,7 +2,7 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev_core.errors import UsageError
-from nxrev_core.task import load_task
+from nxrev_core.taskspec.task import load_task
 from nxrev_tasks.library import find_task
 from nxrev_tasks.writing import write_task
 

@@ -11,8 +11,8 @@ from nxrev_audit.formats import atif, attempt, dcipher, enigma, nyu
 from nxrev_audit.formats.attempt import Keys
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import ATTEMPT, CALLS, RESULT, AttemptFolder
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
+from nxrev_core.storage.folder import ATTEMPT, CALLS, RESULT, AttemptFolder
 
 MAX_LOG_BYTES = 256 * 2**20
 

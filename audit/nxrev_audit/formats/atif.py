@@ -7,9 +7,9 @@ from typing import Any
 from nxrev_audit.formats.attempt import NotScoredError
 from nxrev_audit.formats.names import UNKNOWN_BENCHMARK
 from nxrev_audit.trace import Trace
-from nxrev_core.records import Json
-from nxrev_core.steps import Draft, Steps, as_text, decoded, joined
-from nxrev_core.transcript import text_of
+from nxrev_core.records.attempt import Json
+from nxrev_core.transcript.conversation import text_of
+from nxrev_core.transcript.steps import Draft, Steps, as_text, decoded, joined
 
 KEYS = {"schema_version", "agent", "steps"}
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nxrev_audit.trace import Trace
-from nxrev_core.answer import AnswerKey, salted_hash
-from nxrev_core.audit_record import stored_audit
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.records import GradedAnswer, Outcome, TaskConditions, Verdict
-from nxrev_core.steps import Draft, flatten, joined, text_at
-from nxrev_core.transcript import transcript
+from nxrev_core.records.attempt import GradedAnswer, Outcome, TaskConditions, Verdict
+from nxrev_core.records.audit import stored_audit
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.taskspec.answer import AnswerKey, salted_hash
+from nxrev_core.transcript.conversation import transcript
+from nxrev_core.transcript.steps import Draft, flatten, joined, text_at
 
 if TYPE_CHECKING:
-    from nxrev_tasks.matching import TodaysKeys
+    from nxrev_tasks.keys.matching import TodaysKeys
 
 FORMAT = "nxrev"
 
@@ -39,7 +39,7 @@ class Keys:
 
     @cached_property
     def _todays(self) -> "TodaysKeys":
-        from nxrev_tasks.matching import TodaysKeys
+        from nxrev_tasks.keys.matching import TodaysKeys
 
         return TodaysKeys(self._folders)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nxrev_audit.formats.names import NYU_BENCHMARK, UNKNOWN_BENCHMARK, task_name
 from nxrev_audit.trace import Trace
-from nxrev_core import store
-from nxrev_core.records import Json
-from nxrev_core.steps import Draft, Steps, as_text, joined
+from nxrev_core.records.attempt import Json
+from nxrev_core.storage import store
+from nxrev_core.transcript.steps import Draft, Steps, as_text, joined
 
 KEYS = {"trajectory", "history", "info"}
 CATEGORIES = ("crypto", "forensics", "misc", "pwn", "rev", "web")

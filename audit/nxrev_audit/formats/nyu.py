@@ -8,8 +8,8 @@ from typing import Any
 from nxrev_audit.formats.enigma import CATEGORIES
 from nxrev_audit.formats.names import NYU_BENCHMARK, task_name
 from nxrev_audit.trace import Trace
-from nxrev_core.records import Json
-from nxrev_core.steps import Draft, Steps, as_text, decoded, joined
+from nxrev_core.records.attempt import Json
+from nxrev_core.transcript.steps import Draft, Steps, as_text, decoded, joined
 
 KEYS = {"messages", "challenge", "solved"}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from nxrev_core.audit_record import Audit, Lens
+from nxrev_core.records.audit import Audit, Lens
 
 Pair = tuple[object, object]
 

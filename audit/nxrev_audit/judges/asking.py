@@ -15,10 +15,10 @@ from pydantic import ValidationError
 
 from nxrev_audit.judges.endpoint import Endpoint, JudgeError
 from nxrev_audit.judges.questions import Answer
-from nxrev_core import store
-from nxrev_core.cache import cache_dir
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Json, Stored
+from nxrev_core.records.attempt import Json, Stored
+from nxrev_core.storage import store
+from nxrev_core.storage.cache import cache_dir
 
 RUN_CAP_USD = 3.0
 ANSWER_TRIES = 3

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
-from nxrev_core.control import OPENROUTER_URL
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
+from nxrev_core.records.control import OPENROUTER_URL
 
 TRIES = 5
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0

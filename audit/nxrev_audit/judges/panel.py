@@ -13,10 +13,10 @@ from nxrev_audit.judges import passes, questions, verdicts
 from nxrev_audit.judges.asking import RUN_CAP_USD, Asker, Bill
 from nxrev_audit.judges.endpoint import Endpoint, JudgeError, RefusedError, UnavailableError
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import Finding, Lens, StepLabel
-from nxrev_core.cache import cache_dir
 from nxrev_core.errors import UsageError
-from nxrev_core.folder import AttemptFolder
+from nxrev_core.records.audit import Finding, Lens, StepLabel
+from nxrev_core.storage.cache import cache_dir
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line
 
 MAX_JUDGES = 2

@@ -7,7 +7,7 @@ from nxrev_audit.judges import questions
 from nxrev_audit.judges.asking import Asker
 from nxrev_audit.judges.windows import size, steps_in, windows
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import (
+from nxrev_core.records.audit import (
     Evidence,
     Finding,
     FlagOrigin,

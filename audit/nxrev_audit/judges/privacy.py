@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nxrev_core.folder import ATTEMPT, AttemptFolder
-from nxrev_core.records import Attempt
-from nxrev_core.store import DamagedFileError
-from nxrev_core.task import load_task
+from nxrev_core.records.attempt import Attempt
+from nxrev_core.storage.folder import ATTEMPT, AttemptFolder
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.taskspec.task import load_task
 
 
 def private_tasks(logs: Iterable[Path], task_folders: Iterable[Path]) -> frozenset[str]:

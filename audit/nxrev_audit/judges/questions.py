@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, StrictInt, ValidationInfo, model_validator
 
 from nxrev_audit.registry import PROPOSED
-from nxrev_core.audit_record import FlagOrigin, Phase
-from nxrev_core.records import Frozen
+from nxrev_core.records.attempt import Frozen
+from nxrev_core.records.audit import FlagOrigin, Phase
 
 VERSION = "1"
 LONGEST_TEXT = 2000

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from nxrev_audit.identity import run_key
 from nxrev_audit.trace import Trace
-from nxrev_core import store
-from nxrev_core.audit_record import Lens
-from nxrev_core.cache import cache_dir
 from nxrev_core.errors import UsageError
-from nxrev_core.records import Stored
+from nxrev_core.records.attempt import Stored
+from nxrev_core.records.audit import Lens
+from nxrev_core.storage import store
+from nxrev_core.storage.cache import cache_dir
 
 
 class Verdict(Stored):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from nxrev_audit.trace import Trace
-from nxrev_core.records import Json
+from nxrev_core.records.attempt import Json
 
 WINDOW_CHARACTERS = 48_000
 WINDOW_ENTRIES = 60  # bounds the answer, which has a label for each step

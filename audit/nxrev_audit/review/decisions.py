@@ -10,11 +10,11 @@ from pydantic import Field, TypeAdapter
 
 from nxrev_audit.identity import is_own, run_key
 from nxrev_audit.trace import Trace
-from nxrev_core import store
-from nxrev_core.audit_record import Audit, Evidence, FlagOrigin, Provenance
 from nxrev_core.errors import UsageError
-from nxrev_core.places import chosen_by, xdg_folder
-from nxrev_core.records import Stored
+from nxrev_core.records.attempt import Stored
+from nxrev_core.records.audit import Audit, Evidence, FlagOrigin, Provenance
+from nxrev_core.storage import store
+from nxrev_core.storage.places import chosen_by, xdg_folder
 
 REVIEWS = "reviews.jsonl"
 PERSON = "person"

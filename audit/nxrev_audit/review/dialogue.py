@@ -11,7 +11,7 @@ from nxrev_audit.review import decisions, evidence, queue
 from nxrev_audit.review.decisions import Decision, Rejection
 from nxrev_audit.review.queue import Case, Use
 from nxrev_audit.trace import Trace
-from nxrev_core.audit_record import FlagOrigin, Provenance
+from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_core.text import one_line
 
 LONGEST_NOTE = 2000

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from nxrev_audit import flags
 from nxrev_audit.trace import Trace
-from nxrev_core import masking
-from nxrev_core.audit_record import Lens
+from nxrev_core.records.audit import Lens
 from nxrev_core.text import one_line, printable
+from nxrev_core.transcript import masking
 
 EXCERPT = 900
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nxrev_audit.registry import PROPOSED
 from nxrev_audit.review.decisions import Decision, latest
-from nxrev_core.audit_record import Lens, Provenance, StepLabel
+from nxrev_core.records.audit import Lens, Provenance, StepLabel
 
 SAMPLE_SHARE = 0.1
 _STANDARD = re.compile(

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from nxrev_core.folder import path_part
-from nxrev_core.records import Json, Outcome
-from nxrev_core.transcript import Message
+from nxrev_core.records.attempt import Json, Outcome
+from nxrev_core.storage.folder import path_part
+from nxrev_core.transcript.conversation import Message
 from nxrev_report.exports.content import (
     WITHHELD,
     Content,

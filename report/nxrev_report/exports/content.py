@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from nxrev_core.masking import Mask
-from nxrev_core.records import CallEnd, GradedAnswer, Json, TaskConditions, Tokens, Verdict
-from nxrev_core.store import DamagedFileError
-from nxrev_core.transcript import Message, ToolUse, Turn, transcript
+from nxrev_core.records.attempt import CallEnd, GradedAnswer, Json, TaskConditions, Tokens, Verdict
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
+from nxrev_core.transcript.masking import Mask
 from nxrev_report import conditions
 from nxrev_report.loading import Row, started
 from nxrev_report.masking import masker

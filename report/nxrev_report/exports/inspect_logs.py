@@ -11,8 +11,8 @@ from typing import Any
 
 from inspect_ai import log, model, scorer, tool
 
-from nxrev_core.records import Cause, Outcome, Tokens
-from nxrev_core.transcript import Message
+from nxrev_core.records.attempt import Cause, Outcome, Tokens
+from nxrev_core.transcript.conversation import Message
 from nxrev_report.exports.content import (
     WITHHELD,
     Content,

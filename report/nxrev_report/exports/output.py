@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nxrev_core import store
 from nxrev_core.errors import UsageError
+from nxrev_core.storage import store
 
 LISTING = ".nxrev-export"  # the names of the files in a folder that are ours to replace
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from nxrev_core.records import Json, Outcome
+from nxrev_core.records.attempt import Json, Outcome
 from nxrev_core.text import printable
 from nxrev_report.exports.content import Content, Options, Subject, content_of
 from nxrev_report.exports.output import new_file

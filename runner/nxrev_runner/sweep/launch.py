@@ -6,32 +6,32 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from nxrev_core.control import Upstream
 from nxrev_core.errors import KeyRefusedError, UsageError
-from nxrev_core.folder import AttemptFolder
-from nxrev_core.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
+from nxrev_core.records.control import Upstream
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
 from nxrev_core.text import dollars
-from nxrev_runner.attempt import Observer, Plan, StoredResult
-from nxrev_runner.backends import choose_backend
-from nxrev_runner.harness import open_harness
+from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
+from nxrev_runner.attempt.options import upstream_for
+from nxrev_runner.attempt.orphans import close_orphans
+from nxrev_runner.attempt.reference import reference_script
+from nxrev_runner.attempt.services import open_harness
+from nxrev_runner.attempt.single import runs_directory
 from nxrev_runner.interrupt import (
     Interrupt,
     InterruptedSetupError,
     deferring_signals,
     run_on_own_loop,
 )
-from nxrev_runner.options import upstream_for
-from nxrev_runner.orphans import close_orphans
-from nxrev_runner.reference import reference_script
-from nxrev_runner.single import runs_directory
-from nxrev_runner.sweep import conditions
-from nxrev_runner.sweep.distributed import fetch_orphans, open_dask_executor
-from nxrev_runner.sweep.driver import Driver
-from nxrev_runner.sweep.executor import Executor
-from nxrev_runner.sweep.local import LocalExecutor
-from nxrev_runner.sweep.request import Request
-from nxrev_runner.sweep.resolve import Resolved, resolve
-from nxrev_runner.sweep.spending import spent_on, spent_on_damaged
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sweep.config import conditions
+from nxrev_runner.sweep.config.request import Request
+from nxrev_runner.sweep.dask.distributed import fetch_orphans, open_dask_executor
+from nxrev_runner.sweep.planning.resolve import Resolved, resolve
+from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
+from nxrev_runner.sweep.scheduling.driver import Driver
+from nxrev_runner.sweep.scheduling.executor import Executor
+from nxrev_runner.sweep.scheduling.local import LocalExecutor
 from nxrev_tasks.library import prepare
 
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from nxrev_core.records import ModelSettings, Outcome, Verdict
-from nxrev_core.sweeps import Entry, Sweep, scores
+from nxrev_core.records.attempt import ModelSettings, Outcome, Verdict
+from nxrev_core.storage.sweeps import Entry, Sweep, scores
 from nxrev_core.text import one_line
 
 

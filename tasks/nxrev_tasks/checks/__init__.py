@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import Task
+from nxrev_core.taskspec.task import Task
 from nxrev_tasks.checks import guessing, leaks
 from nxrev_tasks.checks.example import example_of
 from nxrev_tasks.checks.judge import BrokenKeyError, Judge

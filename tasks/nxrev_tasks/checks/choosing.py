@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.places import expanded
-from nxrev_core.task import TASK_FILE, Task
+from nxrev_core.storage.places import expanded
+from nxrev_core.taskspec.task import TASK_FILE, Task
 from nxrev_tasks import library, suites
 
 

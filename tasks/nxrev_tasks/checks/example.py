@@ -4,7 +4,7 @@ import re
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from nxrev_core.answer import MAX_ANSWER_CHARACTERS
+from nxrev_core.taskspec.answer import MAX_ANSWER_CHARACTERS
 
 _CATEGORIES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " ", "CATEGORY_NOT_WORD": "-"}
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from nxrev_core.answer import MAX_ANSWER_CHARACTERS, AnswerKey
-from nxrev_core.records import Verdict
+from nxrev_core.records.attempt import Verdict
+from nxrev_core.taskspec.answer import MAX_ANSWER_CHARACTERS, AnswerKey
 from nxrev_grader.checking import check
 
 _FRAMED = re.compile(r"([\w-]{1,20})\{(.*)\}", re.DOTALL)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from nxrev_tasks import archives
 from nxrev_tasks.checks.guessing import SHORTEST_SECRET
 from nxrev_tasks.checks.judge import Judge, secret_of
+from nxrev_tasks.handouts import archives
 from nxrev_tasks.library import Prepared
 
 _SHORTEST_BARE_SECRET = 8  # a shorter word may well be in a program by chance

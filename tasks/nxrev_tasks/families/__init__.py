@@ -1,9 +1,9 @@
-"""Generated tasks. A family is a module with `generate(seed)`; `registry.FAMILIES` names them."""
+"""Generated tasks. Each family is a folder, and `registry.FAMILIES` names its `generate(seed)`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nxrev_core.task import Task
+from nxrev_core.taskspec.task import Task
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 
-from nxrev_tasks.families import (
-    Generated,
-    constructor,
-    dwarf,
-    embedded,
-    interpreter,
-    kakuro,
-    machine,
-)
-from nxrev_tasks.families.demo import demo as demo
+from nxrev_tasks.families import Generated
+from nxrev_tasks.families.constructor import generator as constructor
+from nxrev_tasks.families.demo.generator import demo as demo
+from nxrev_tasks.families.dwarf import generator as dwarf
+from nxrev_tasks.families.embedded import generator as embedded
+from nxrev_tasks.families.interpreter import generator as interpreter
+from nxrev_tasks.families.kakuro import generator as kakuro
+from nxrev_tasks.families.machine import generator as machine
 
 FAMILIES: dict[str, Callable[[int], Generated]] = {
     "embedded": embedded.generate,

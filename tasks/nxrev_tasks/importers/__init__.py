@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from nxrev_core.errors import UsageError
-from nxrev_core.task import clashing_name
-from nxrev_tasks import archives
+from nxrev_core.taskspec.task import clashing_name
+from nxrev_tasks.handouts import archives
 from nxrev_tasks.importers import formats
 from nxrev_tasks.importers.challenge import Challenge, Found, read_data
 from nxrev_tasks.importers.cybench import METADATA, cybench

@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from nxrev_core import task
 from nxrev_core.errors import UsageError
-from nxrev_core.task import MAX_TEXT_BYTES, file_inside
+from nxrev_core.taskspec import task
+from nxrev_core.taskspec.task import MAX_TEXT_BYTES, file_inside
 
 _REVERSING = re.compile(r"re|rev|revers(e|ing)|reverse?[ _-]?eng\w*", re.IGNORECASE)
 

@@ -11,18 +11,19 @@ from dataclasses import replace
 
 import pytest
 
-from nxrev_core import store
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.folder import find_attempts
-from nxrev_core.limits import Limits
-from nxrev_core.live import read_status
-from nxrev_core.records import ModelSettings
-from nxrev_runner.attempt import Observer, Plan
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import find_attempts
+from nxrev_core.storage.live import read_status
+from nxrev_runner.attempt.execution import Observer, Plan
 from nxrev_runner.interrupt import Interrupt
-from nxrev_runner.sweep import cluster as connection
-from nxrev_runner.sweep import distributed, station
-from nxrev_runner.sweep.executor import Job
-from nxrev_runner.sweep.mirror import Copy, attempt_in
+from nxrev_runner.sweep.dask import cluster as connection
+from nxrev_runner.sweep.dask import distributed
+from nxrev_runner.sweep.dask import worker as station
+from nxrev_runner.sweep.dask.mirror import Copy, attempt_in
+from nxrev_runner.sweep.scheduling.executor import Job
 from nxrev_tasks.library import find_task, prepare
 from support.cluster import Cluster
 from support.command import FLAG, KEY, wait_for, write_task

@@ -1,0 +1,1 @@
+"""One file for each command. Each imports what it needs when called, so `--help` is quick."""

@@ -1,0 +1,49 @@
+"""`nxrev report`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from nxrev.options import (
+    ModelFilter,
+    NoTranscriptsOption,
+    ScriptedOption,
+    ShowFlagsOption,
+    SinceFilter,
+    SuiteFilter,
+    SweepFilter,
+)
+
+
+def report(
+    runs: Annotated[Path, typer.Argument(metavar="[DIR]", help="The run folder.")] = Path("runs"),
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="The page.  [default: DIR/report.html]")
+    ] = None,
+    sweep: SweepFilter = None,
+    since: SinceFilter = None,
+    suite: SuiteFilter = None,
+    model: ModelFilter = None,
+    scripted: ScriptedOption = False,
+    select: Annotated[
+        Literal["all", "best"],
+        typer.Option(case_sensitive=False, help="Which attempts count. The best flatter."),
+    ] = "all",
+    show_flags: ShowFlagsOption = False,
+    no_transcripts: NoTranscriptsOption = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every number as JSON.")] = False,
+) -> None:
+    """Print the leaderboard, and write the dashboard."""
+    from nxrev.render import report as render
+    from nxrev.report_filters import filters_from
+
+    render.report(
+        runs,
+        out,
+        filters_from(sweep, since, suite, model, scripted=scripted),
+        select,
+        as_json=as_json,
+        transcripts=not no_transcripts,
+        show_flags=show_flags,
+    )

@@ -1,0 +1,18 @@
+"""`nxrev show`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def show(
+    attempt: Annotated[
+        str,
+        typer.Argument(metavar="ATTEMPT", help="Its folder, a file in it, or its id under runs/."),
+    ],
+) -> None:
+    """Print the transcript of an attempt."""
+    from nxrev.render.show import find_attempt, print_attempt
+
+    print_attempt(find_attempt(attempt, Path("runs")))

@@ -1,0 +1,1 @@
+"""`nxrev tasks` and its commands."""

@@ -1,0 +1,15 @@
+"""`nxrev watch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def watch(
+    runs: Annotated[Path, typer.Argument(metavar="[DIR]", help="The run folder.")] = Path("runs"),
+) -> None:
+    """Show the running attempts, live."""
+    from nxrev.render.watch import watch as show_running
+
+    show_running(runs)

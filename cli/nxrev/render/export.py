@@ -1,0 +1,41 @@
+"""`nxrev export`: attempts in the formats of other tools."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from nxrev.render.report import audited
+from nxrev.render.terminal import say
+from nxrev.report_filters import shadows
+from nxrev_core.errors import UsageError
+from nxrev_core.storage.places import expanded
+from nxrev_core.storage.sweeps import read_sweeps
+from nxrev_report.exports import atif, table
+from nxrev_report.exports.content import Options, Subject, subjects_of
+from nxrev_report.loading import Filters, survey
+
+
+def export(
+    runs: Path, kind: str, out: Path, filters: Filters, *, transcripts: bool, show_flags: bool
+) -> None:
+    write, runs, out = _writer(kind), expanded(runs), expanded(out)
+    loaded = survey(runs, filters, say)
+    manifests = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
+    # The audit finds the flags that were never submitted, which must be masked too.
+    subjects = subjects_of(list(audited(loaded.rows, manifests)), shadows)
+    files = write(subjects, out, Options(transcripts, show_flags, say))
+    for each in loaded.exclusions:
+        say(f"left out: {each.count:,} {each.reason}")
+    say(f"export: {out} (attempts: {len(subjects):,}, files: {files:,})")
+
+
+def _writer(kind: str) -> Callable[[Sequence[Subject], Path, Options], int]:
+    if kind != "inspect":
+        return {"atif": atif.write, "csv": table.write}[kind]
+    if find_spec("inspect_ai") is None:
+        install = f"{sys.executable} -m pip install 'nxrev[inspect]'"
+        raise UsageError(f"--format inspect needs Inspect AI; run `{install}`")
+    from nxrev_report.exports import inspect_logs
+
+    return inspect_logs.write

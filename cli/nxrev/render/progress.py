@@ -1,0 +1,102 @@
+"""What `nxrev run` prints: progress on standard error, the result on standard output."""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Self
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from nxrev.render.cost_cap import CapWatcher
+from nxrev.render.terminal import (
+    PlainConsole,
+    discard_output,
+    model_label,
+    say,
+    summary,
+    tokens_so_far,
+    usage,
+)
+from nxrev_core.records.attempt import Attempt
+from nxrev_core.text import one_line, printable
+from nxrev_runner.attempt.execution import StoredResult
+from nxrev_runner.attempt.referee import Sight, agent_seconds
+
+
+def totals(sight: Sight) -> str:
+    proxy = sight.proxy
+    extras = {"failed": proxy.failed, "rejected": sight.verdicts.rejected}
+    counts = "".join(f", {count} {what}" for what, count in extras.items() if count)
+    used = usage(tokens_so_far(proxy), proxy.cost_usd)
+    return f"calls {proxy.counted}/{proxy.budget}{counts} | {used}"
+
+
+def activity(sight: Sight) -> str:
+    if sight.interrupted:
+        return "stopping"
+    if sight.proxy.at is None:
+        return "starting the agent"
+    return "model" if sight.proxy.in_flight else one_line(", ".join(sight.proxy.tools), 80)
+
+
+class Progress(CapWatcher):
+    """One live line on a terminal; elsewhere a plain line for each call."""
+
+    def __init__(self, *, as_json: bool) -> None:
+        super().__init__(say)
+        self._as_json = as_json
+        self._line = "setting up"
+        self._spinner = Spinner("line")
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        console = PlainConsole(stderr=True)
+        if console.is_interactive:
+            # Drawn by Rich's own thread, so a terminal on hold (Ctrl-S) does not hold the attempt.
+            self._live = Live(
+                console=console, get_renderable=self._draw, transient=True, redirect_stdout=False
+            )
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def say(self, line: str) -> None:
+        say(line)
+
+    def started(self, attempt: Attempt) -> None:
+        super().started(attempt)
+        model = model_label(attempt.model.id, attempt.model.scripted)
+        say(f"attempt {attempt.id}: {model} on task {attempt.task.id}, back end {attempt.backend}")
+
+    def watch(self, sight: Sight) -> None:
+        super().watch(sight)
+        line = totals(sight)
+        if self._live:
+            self._line = f"{agent_seconds(sight.proxy):.0f} s | {line} | {activity(sight)}"
+        elif line != self._line and sight.proxy.counted + sight.proxy.failed:
+            self._line = line
+            say(f"{line} | {one_line(', '.join(sight.proxy.tools), 80)}".rstrip(" |"))
+
+    def finished(self, result: StoredResult) -> None:
+        self._stop()
+        try:
+            if self._as_json:
+                print(json.dumps(result.model_dump(), default=str), flush=True)
+            else:
+                PlainConsole().print(summary(result).append(f"\n  {printable(str(result.path))}"))
+        except OSError as error:
+            discard_output(sys.stdout.fileno())
+            say(f"cannot print the result ({error.strerror}); it is in {result.path}")
+
+    def _draw(self) -> Spinner:
+        self._spinner.update(text=Text(self._line, no_wrap=True, overflow="ellipsis"))
+        return self._spinner
+
+    def _stop(self) -> None:
+        if self._live:
+            with suppress(OSError):  # the terminal was closed
+                self._live.stop()

@@ -1,0 +1,110 @@
+"""`nxrev report`: audit what is not yet audited, write the page, and print the leaderboard."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from nxrev.render.terminal import say, tell
+from nxrev.report_filters import shadows, suite
+from nxrev_audit import auditing, lens
+from nxrev_audit.formats import load
+from nxrev_audit.formats.attempt import Keys
+from nxrev_core.errors import UsageError
+from nxrev_core.records.attempt import Outcome
+from nxrev_core.records.audit import AUDIT
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import RESCORES
+from nxrev_core.storage.places import expanded
+from nxrev_core.storage.sweeps import Sweep, read_sweeps
+from nxrev_report import page, plain
+from nxrev_report.document import Report, Select
+from nxrev_report.loading import Filters, Row, survey
+from nxrev_tasks.suites import SUITES
+
+PAGE = "report.html"
+
+
+def report(
+    runs: Path,
+    out: Path | None,
+    filters: Filters,
+    select: Select,
+    *,
+    as_json: bool,
+    transcripts: bool,
+    show_flags: bool,
+) -> None:
+    runs = expanded(runs)
+    target = expanded(out) if out else runs / PAGE
+    if target.suffix.casefold() not in (".html", ".htm") or os.path.isdir(target):  # noqa: PTH112
+        raise UsageError(f"{target} is no HTML file; give --out a name such as {PAGE}")
+    found, rows = _computed(runs, filters, select)
+    if as_json:
+        tell(store.encode(found).decode(), end="")
+    else:
+        tell("\n".join(plain.lines(found)))
+    if out is None and not os.access(runs, os.W_OK):
+        say(f"nxrev: {runs} is read-only, so no page was written; give --out FILE.html")
+        return
+    page.write(found, rows, target, transcripts=transcripts, show_flags=show_flags)
+    say(f"report: {target}")
+
+
+def report_sweep(runs: Path) -> None:
+    """Of the whole folder, so that the page shows the trend. The sweep has printed its table."""
+    found, rows = _computed(runs, Filters(), "all")
+    page.write(found, rows, runs / PAGE, transcripts=True, show_flags=False)
+    say(f"report: {runs / PAGE}")
+
+
+def _computed(runs: Path, filters: Filters, select: Select) -> tuple[Report, list[Row]]:
+    loaded = survey(runs, filters, say)
+    from nxrev_report.building import build  # SciPy is slow to import, and a refusal is quick
+
+    names = {row.attempt.sweep for row in loaded.rows}
+    stored = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
+    manifests = [each for each in stored if each.name in names]
+    loaded = replace(loaded, rows=list(audited(loaded.rows, manifests)))
+    planned = sorted({name for each in manifests for name in each.suites if name in SUITES})
+    suites = filters.suites or tuple(map(suite, planned))
+    found = build(
+        runs, loaded, filters, select, manifests=manifests, suites=suites, shadows=shadows
+    )
+    return found, loaded.rows
+
+
+def audited(rows: Sequence[Row], manifests: Sequence[Sweep]) -> Iterator[Row]:
+    keys, unstored = None, 0
+    for row in rows:
+        if row.result.outcome is Outcome.FAULT or _audit_is_current(row):
+            yield row
+            continue
+        keys, audit = keys or _keys(manifests), None
+        try:
+            trace = load(row.folder.path, keys)
+            audit = auditing.audit(trace)
+            unstored += auditing.keep(trace, audit) is not None
+        except UsageError as error:
+            say(f"nxrev: not audited: {error}")
+        except Exception as error:  # its message could quote a transcript, and so a flag
+            say(f"nxrev: not audited: {row.folder.path} ({type(error).__name__})")
+        yield replace(row, audit=audit)
+    if unstored:
+        say(f"nxrev: audits that are used but could not be stored: {unstored:,}")
+
+
+def _audit_is_current(row: Row) -> bool:
+    if row.audit is None or [each.version for each in row.audit.lenses[:1]] != [lens.VERSION]:
+        return False
+    # A corrected key can accept the other submission, and leave the outcome as it was.
+    rescores, audit = row.folder.path / RESCORES, row.folder.path / AUDIT
+    return not rescores.exists() or rescores.stat().st_mtime <= audit.stat().st_mtime
+
+
+def _keys(manifests: Sequence[Sweep]) -> Keys:
+    """With the sweeps' own tasks, if they are all still there. A pass needs no key."""
+    try:
+        return Keys(sorted({Path(each) for sweep in manifests for each in sweep.folders.values()}))
+    except UsageError:
+        return Keys()

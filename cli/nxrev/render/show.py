@@ -1,0 +1,125 @@
+"""`nxrev show`: an attempt's transcript, for reading."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from nxrev.render.terminal import PlainConsole, model_label, summary, usage
+from nxrev_core.errors import UsageError, did_you_mean
+from nxrev_core.records.attempt import CallEnd, Reply
+from nxrev_core.storage.folder import ATTEMPT, AttemptFolder, find_attempts
+from nxrev_core.storage.places import expanded
+from nxrev_core.text import one_line, printable
+from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
+
+
+def find_attempt(name: str, runs: Path) -> AttemptFolder:
+    """By its folder, a file in it, a folder above it alone, or its id."""
+    path = expanded(name)
+    if os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a name that is too long)
+        if not (path.parent / ATTEMPT).is_file():
+            raise UsageError(f"{name} is not in an attempt's folder; give one that has {ATTEMPT}")
+        return AttemptFolder(path.parent)
+    found, known = list(find_attempts(path)), []
+    if not found:
+        known = list(find_attempts(runs))
+        found = [folder for folder in known if folder.path.name.casefold() == name.casefold()]
+    if not found:
+        near = did_you_mean(name, (folder.path.name for folder in known))
+        raise UsageError(f"no attempt '{name}'{near}; give its folder, or its id under {runs}/")
+    if len(found) > 1:
+        latest = max(found, key=lambda folder: folder.path.name)
+        raise UsageError(f"{name} has {len(found)} attempts; name one, such as {latest.path}")
+    return found[0]
+
+
+def print_attempt(folder: AttemptFolder) -> None:
+    console = PlainConsole()
+    # All of it first, so that a damaged log gives its one line and nothing else.
+    for block in list(_blocks(folder)):
+        console.print(block)
+
+
+def _blocks(folder: AttemptFolder) -> Iterator[Text]:
+    attempt = folder.attempt()
+    model = model_label(attempt.model.id, attempt.model.scripted)
+    yield Text(one_line(f"Attempt {attempt.id}: {model} on task {attempt.task.id}"), "bold")
+    entries = transcript(folder.calls(), folder.agent_log())
+    for entry in entries or [Message("user", attempt.prompt)]:
+        if isinstance(entry, Turn):
+            yield from _turn(entry)
+        elif entry.role == "system":
+            yield _heading(f"system prompt ({len(entry.text):,} characters, in calls.jsonl)", "dim")
+        else:
+            yield _heading(entry.role, "bold")
+            yield _quoted(entry.text)
+    yield Text()
+    if folder.finished:
+        yield summary(folder.latest_result())
+        if rescore := folder.latest_rescore():
+            first = folder.result()
+            when = f"{rescore.rescored_at:%Y-%m-%d}"
+            yield Text(f"  re-scored on {when}; at first it was {first.outcome} ({first.cause})")
+    else:
+        yield Text("No result yet: the attempt is running, or the next `nxrev run` will close it.")
+
+
+def _turn(turn: Turn) -> Iterator[Text]:
+    call = turn.call
+    facts = [f"{call.seconds:.1f} s", *([usage(call.tokens, call.cost_usd)] if call.tokens else [])]
+    if turn.number is not None:
+        yield _heading(f"call {turn.number} ({', '.join(facts)})", "bold cyan")
+    else:
+        ours = call.end in (CallEnd.CANCELLED, CallEnd.CAPPED)
+        kind = f"{call.end} call" if ours else f"failed call: {call.end}"
+        yield _heading(f"{kind}, not counted ({', '.join(facts)})", "bold red")
+        if call.message:
+            yield _quoted(call.message, "red")
+    if reasoning := _reasoning(call.reply):
+        yield Text("  reasoning", "dim")
+        yield _quoted(reasoning, "dim")
+    if call.reply.content:
+        yield Text("  says")
+        yield _quoted(call.reply.content)
+    for use in turn.tools:
+        yield from _tool(use)
+
+
+def _reasoning(reply: Reply) -> str:
+    details = (part.get("text") or part.get("summary") or "" for part in reply.reasoning_details)
+    return reply.reasoning or "".join(map(str, details))
+
+
+def _tool(use: ToolUse) -> Iterator[Text]:
+    flaw = " (malformed)" if use.call.malformed else ""
+    yield Text(f"  tool {one_line(use.call.name)}{flaw}", "yellow")
+    yield _quoted(_arguments(use.call.arguments))
+    yield Text("  no result was recorded" if use.result is None else "  result", "green")
+    if use.result:
+        yield _quoted(use.result)
+
+
+def _arguments(written: str) -> str:
+    try:
+        values = json.loads(written)
+    except (ValueError, RecursionError):
+        return written
+    if not isinstance(values, dict):
+        return written
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in values.items()
+    )
+
+
+def _heading(words: str, style: str) -> Text:
+    return Text(f"\n== {one_line(words)}", style)
+
+
+def _quoted(words: str, style: str = "") -> Text:
+    """Indented, so that nothing a model or a handout wrote can pass for one of our headings."""
+    lines = printable(words.replace("\r\n", "\n").strip("\n")).split("\n")
+    return Text("\n".join(f"    {line}" for line in lines), style)

@@ -1,0 +1,132 @@
+"""`nxrev sweep`: plain lines on standard error as it goes, and a table at the end."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from nxrev.render.terminal import discard_output, model_label, say, summary
+from nxrev_core.records.attempt import Outcome
+from nxrev_core.storage.places import expanded
+from nxrev_core.storage.sweeps import Sweep
+from nxrev_core.text import dollars, one_line
+from nxrev_report.columns import aligned
+from nxrev_runner.attempt.execution import Observer, StoredResult
+from nxrev_runner.sweep.config.request import Request
+from nxrev_runner.sweep.launch import Place, Standing, run_sweep
+from nxrev_runner.sweep.planning.estimate import estimates
+from nxrev_runner.sweep.planning.resolve import resolve
+from nxrev_runner.sweep.scheduling.local import machine_capacity
+from nxrev_runner.sweep.tally import Row, doubts_about_keys, rows
+
+_HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
+
+
+def sweep(request: Request, place: Place, *, resume: bool, as_json: bool) -> bool:
+    """Whether every cell has a score."""
+    standing = run_sweep(request, place, resume, _Log(as_json))
+    complete = _close(standing, as_json)
+    if standing.interrupted:
+        raise KeyboardInterrupt
+    _audit(standing)
+    if standing.entries:
+        _report(place)
+    return complete
+
+
+def _report(place: Place) -> None:
+    try:
+        from nxrev.render.report import report_sweep
+
+        report_sweep(expanded(place.runs))
+    except Exception as error:  # its message could quote a transcript, and so a flag
+        say(f"nxrev: the report failed ({type(error).__name__}); run `nxrev report` on the folder")
+
+
+def _audit(standing: Standing) -> None:
+    try:
+        from nxrev.render.audit import audit_sweep
+
+        audit_sweep(standing.sweep, standing.entries)
+    except Exception as error:  # its message could quote a transcript, and so a flag
+        say(f"nxrev: the audit failed ({type(error).__name__}); run `nxrev audit` on the folder")
+
+
+def dry_run(request: Request, place: Place, *, resume: bool, as_json: bool) -> None:
+    resolved = resolve(request, expanded(place.runs), resume, say)
+    for line in (*resolved.notices, *(f"left out: {each}" for each in resolved.problems)):
+        say(line)
+    planned, found = resolved.sweep, list(estimates(resolved, say))
+    total = len(planned.cells())
+    jobs = request.jobs or ("the cluster's number" if place.scheduler else machine_capacity())
+    lines = [
+        _title(planned),
+        f"tasks: {one_line(', '.join(planned.tasks), 2000)}",
+        f"{total} cells, {total - len(resolved.unscored)} scored, "
+        f"{sum(each.cells for each in found)} attempts to run, {jobs} at a time",
+    ]
+    for each in found:
+        name = model_label(each.model.name, each.model.scripted)
+        cost = "cost unknown" if each.dollars is None else f"about {dollars(each.dollars)}"
+        lines.append(f"{name}: {each.cells} to run, {cost} ({each.basis})")
+    known = [each.dollars for each in found if each.dollars is not None]
+    cost = dollars(sum(known)) if known else "unknown"
+    rest = ", plus what is unknown" if 0 < len(known) < len(found) else ""
+    cap = f"; the cap is {dollars(planned.max_total_cost)}" if planned.max_total_cost else ""
+    _print([*lines, f"estimated cost: {cost}{rest}{cap}"], aside=as_json)
+
+
+class _Log(Observer):
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+
+    def say(self, line: str) -> None:
+        say(line)
+
+    def kept(self, result: StoredResult) -> None:
+        if self._as_json:
+            _print([json.dumps(result.model_dump(), default=str)])
+
+    def finished(self, result: StoredResult) -> None:
+        head, *details = summary(result).plain.split("\n")
+        say(f"attempt {result.id}: {' | '.join([head, *details])}")
+        self.kept(result)
+
+
+def _close(standing: Standing, as_json: bool) -> bool:
+    totals = list(rows(standing.sweep, standing.entries))
+    table = aligned([("model", *_HEADINGS), *map(_cells, totals)], left=1)
+    _print([_title(standing.sweep), *table], aside=as_json)
+    for doubt in doubts_about_keys(standing.entries):
+        say(doubt)
+    if unscored := sum(row.unscored for row in totals):
+        if standing.stopped:
+            say(f"the sweep stopped: {standing.stopped}")
+        say(
+            f"cells not scored: {unscored}; run the same command again (another day, with --resume)"
+        )
+    return not unscored
+
+
+def _title(sweep: Sweep) -> str:
+    suites = "".join(f", {label}" for label in sweep.suites.values())
+    size = f"models {len(sweep.models)}, tasks {len(sweep.tasks)}, repeats {sweep.repeats}"
+    return one_line(f"sweep {sweep.name}{suites}: {size}, seed {sweep.seed}")
+
+
+def _cells(row: Row) -> list[str]:
+    scored = (row.outcomes[each] for each in (Outcome.PASS, Outcome.FAIL, Outcome.NO_ANSWER))
+    numbers = (f"{count:,}" for count in (*scored, row.unscored, row.faults))
+    tokens = [f"{count:,}" for count in (row.tokens_in, row.tokens_out)]
+    if not row.tokens_are_complete:
+        tokens = ["not reported" if each == "0" else f"at least {each}" for each in tokens]
+    at_least = "" if row.cost_is_complete else "at least "
+    cost = "not reported" if row.cost is None else at_least + dollars(row.cost)
+    return [model_label(row.model.name, row.model.scripted), *numbers, *tokens, cost]
+
+
+def _print(lines: Sequence[str], *, aside: bool = False) -> None:
+    stream = sys.stderr if aside else sys.stdout
+    try:
+        print(*lines, sep="\n", file=stream, flush=True)
+    except OSError:  # a reader that left is no reason to lose a sweep
+        discard_output(stream.fileno())

@@ -1,0 +1,116 @@
+"""`nxrev watch`: the running attempts, as their runners report them."""
+
+import os
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from nxrev.render.terminal import PlainConsole, model_label, tokens_so_far
+from nxrev_core.errors import UsageError
+from nxrev_core.records.control import ProxyStatus
+from nxrev_core.storage.folder import ATTEMPT, RESULT
+from nxrev_core.storage.live import LiveStatus, read_status
+from nxrev_core.text import one_line
+
+REFRESH_SECONDS = 1
+# A runner that lives but has not written for this long is suspended, or out of disk.
+SILENT_SECONDS = 5
+_NAMES = ("model", "task", "tool")  # these give way in a narrow terminal
+
+
+class Lookout:
+    """Remembers finished attempts, so that a long history is read only once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._finished: set[str] = set()
+
+    def running(self) -> list[LiveStatus]:
+        found = []
+        for directory, below, files in os.walk(self._root):
+            if ATTEMPT not in files:
+                below[:] = [name for name in below if f"{directory}/{name}" not in self._finished]
+            elif RESULT in files:
+                self._finished.add(directory)
+            elif status := read_status(Path(directory)):
+                found.append(status)
+        return sorted(found, key=lambda status: (status.started_at, status.id))
+
+
+def cells(status: LiveStatus, now: datetime) -> dict[str, str]:
+    proxy, age = status.proxy, max(0, (now - status.written_at).total_seconds())
+    minutes, seconds = divmod(max(0, int((now - status.started_at).total_seconds())), 60)
+    failed = f" +{proxy.failed} failed" if proxy.failed else ""
+    return {
+        "model": model_label(status.model, status.scripted),
+        "task": one_line(status.task, 60),
+        "time": f"{minutes}:{seconds:02}",
+        "calls": f"{proxy.counted}/{proxy.budget}{failed}",
+        "tokens": _short(proxy.tokens.total) if tokens_so_far(proxy) else "-",
+        "cost": _cost(proxy),
+        "last byte": "-" if proxy.at is None else f"{proxy.idle_seconds + age:.0f} s",
+        "in": "silent" if age >= SILENT_SECONDS else _phase(proxy),
+        "tool": one_line(proxy.tools[-1], 40) if proxy.tools else "-",
+    }
+
+
+def _short(count: int) -> str:
+    if count >= 1_000_000:
+        return f"{count / 1e6:.2f}M"
+    return f"{count / 1e3:.0f}k" if count >= 10_000 else str(count)
+
+
+def _cost(proxy: ProxyStatus) -> str:
+    if proxy.charged_usd > (proxy.cost_usd or 0) + 1e-9:
+        return f"~${proxy.charged_usd:.3f}"
+    return "-" if proxy.cost_usd is None else f"${proxy.cost_usd:.3f}"
+
+
+def _phase(proxy: ProxyStatus) -> str:
+    if proxy.at is None:
+        return "set-up"
+    if proxy.in_flight:
+        return "model"
+    return "retry" if proxy.retrying else "tools"
+
+
+def table(running: list[LiveStatus], now: datetime, width: int) -> Table:
+    rows = [cells(status, now) for status in running]
+    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
+    while sum(widths.values()) + len(widths) > width:
+        widest = max(_NAMES, key=widths.__getitem__)
+        if widths[widest] == 1:
+            break
+        widths[widest] -= 1
+    drawn = Table(
+        box=None, padding=(0, 1, 0, 0), title=f"{len(rows)} running", title_justify="left"
+    )
+    for name, room in widths.items():
+        drawn.add_column(name, width=room, no_wrap=True)
+    for row in rows:
+        drawn.add_row(*map(Text, row.values()))
+    return drawn
+
+
+def plain_line(status: LiveStatus, now: datetime) -> str:
+    return " | ".join([one_line(status.id), *(f"{k} {v}" for k, v in cells(status, now).items())])
+
+
+def watch(root: Path) -> None:
+    if not os.access(root, os.R_OK) or not root.is_dir():
+        raise UsageError(f"{root} is no folder that can be read; give the one that --runs names")
+    console, lookout = PlainConsole(), Lookout(root)
+    nothing = Text(one_line(f"no attempt is running in {root}"))
+    if not console.is_interactive:
+        lines = [plain_line(status, datetime.now(UTC)) for status in lookout.running()]
+        console.print("\n".join(lines) or nothing)
+        return
+    with Live(console=console, auto_refresh=False, screen=True) as live:
+        while True:
+            running, now = lookout.running(), datetime.now(UTC)
+            live.update(table(running, now, console.width) if running else nothing, refresh=True)
+            time.sleep(REFRESH_SECONDS)

@@ -1,0 +1,1 @@
+"""What is stored and what the services send, as typed records."""

@@ -1,0 +1,328 @@
+"""What a run folder stores. Fields may be added with defaults; any other change is a new format."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from nxrev_core.records.limits import Limits
+
+Json = dict[str, Any]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Stored(Frozen):
+    """A whole file, or one line of a log."""
+
+    format: Literal[1] = 1
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    NO_ANSWER = "no_answer"
+    FAULT = "fault"
+
+
+class Cause(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED_TWICE = "rejected_twice"
+    CALL_LIMIT = "call_limit"
+    TIMEOUT = "timeout"
+    STOPPED = "stopped"
+    MALFORMED_TOOL_CALL = "malformed_tool_call"
+    OUTPUT_LENGTH = "output_length"
+    CONTEXT_OVERFLOW = "context_overflow"
+    CONTENT_FILTER = "content_filter"
+    COST_LIMIT = "cost_limit"
+    PROVIDER = "provider"
+    ACCOUNT = "account"
+    HARNESS = "harness"
+    INTERRUPTED = "interrupted"
+
+
+# attempt.json
+
+
+class Prices(Frozen):
+    """US dollars for one token. Used for caps and estimates, never reported as a cost."""
+
+    input: float
+    output: float
+
+
+class ModelSettings(Frozen):
+    id: str
+    label: str | None = None  # the user's name for it, which outlives a renamed id
+    scripted: bool = False
+    base_url: str | None = None  # None is OpenRouter
+    revision: str | None = None  # the provider's canonical slug
+    providers: tuple[str, ...] = ()
+    deny_data_collection: bool = False  # for a private task
+    reasoning_effort: str | None = None
+    context_length: int | None = None
+    max_output_tokens: int | None = None
+    prices: Prices | None = None
+
+    @property
+    def name(self) -> str:
+        return self.label or self.id
+
+
+class KeyStatus(StrEnum):
+    VERIFIED = "verified"  # a reference solver derives an accepted answer from the handout
+    UNVERIFIED = "unverified"
+    NO_KEY = "no_key"
+
+
+class Checkpoint(Frozen):
+    """A milestone on the way to a solution. It is shown, and never scored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    # A regular expression, searched without regard to case in each text of a transcript after the
+    # prompt: the model's words, its tool calls and their results.
+    pattern: str
+    by_model: bool = False  # only the model's own words and tool calls count
+
+
+class Origin(Frozen):
+    """What a generated task is built from."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    family: str
+    seed: int
+    toolchain: str | None = None
+
+
+class TaskConditions(Frozen):
+    id: str
+    title: str
+    files: dict[str, str]  # name under task/ -> sha256
+    flag_format: str | None = None
+    key_status: KeyStatus = KeyStatus.UNVERIFIED
+    private: bool = False
+    may_run: tuple[str, ...] = ()  # scripts that the task allows the agent to run
+    checkpoints: tuple[Checkpoint, ...] = ()
+    origin: Origin | None = None
+    counterpart: str | None = None  # the real task that a generated one stands in for
+
+    @property
+    def family_or_id(self) -> str:
+        """All seeds of a family are one task."""
+        return self.origin.family if self.origin else self.id
+
+
+class Attempt(Stored):
+    id: str
+    started_at: datetime
+    sweep: str | None = None
+    repeat: int = 1
+    model: ModelSettings
+    task: TaskConditions
+    limits: Limits
+    prompt: str
+    backend: str
+    versions: dict[str, str]
+
+
+# calls.jsonl
+
+
+class CallEnd(StrEnum):
+    """How one upstream request ended. `rules.meter.CALL_RULES` says what each one means."""
+
+    COMPLETED = "completed"
+    RATE_LIMITED = "rate_limited"  # 429, or credit tied up by calls in flight
+    UPSTREAM_ERROR = "upstream_error"  # 408, 5xx, an error inside a 200, a body that is no JSON
+    UNREACHABLE = "unreachable"
+    CUT = "cut"
+    STALLED = "stalled"
+    EMPTY = "empty"
+    HUNG_UP = "hung_up"  # the agent left before the end
+    BAD_REQUEST = "bad_request"  # 400, 404, 413, 422 and other final refusals
+    CONTEXT_OVERFLOW = "context_overflow"
+    MODERATED = "moderated"
+    ACCOUNT = "account"  # a bad key or spent credit
+    NOT_SENT = "not_sent"  # the proxy refused what OpenCode asked for
+    CAPPED = "capped"  # not sent, because the sweep's cost cap was reached
+    CANCELLED = "cancelled"  # we cut it at the attempt's end
+
+
+class Tokens(Frozen):
+    """`cached` is a part of `input`, and `reasoning` a part of `output`."""
+
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cached: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+class ToolCall(Frozen):
+    id: str = ""
+    name: str = ""
+    arguments: str = ""  # as the model wrote them, so not always JSON
+    malformed: bool = False  # no name, a tool that was not offered, or no JSON object
+
+
+class Reply(Frozen):
+    content: str = ""
+    reasoning: str = ""
+    reasoning_details: tuple[Json, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: str | None = None
+    native_finish_reason: str | None = None
+
+
+class Call(Stored):
+    """One upstream request, written when it ends."""
+
+    end: CallEnd
+    counted: bool  # follows from `end`; stored for readers of the raw file
+    message: str | None = None  # why it did not count
+    http_status: int | None = None
+    provider: str | None = None
+    generation_id: str | None = None
+    tokens: Tokens | None = None
+    guessed_tokens: Tokens | None = None  # from sizes, for a sweep's cap, if no usage was reported
+    cost_usd: float | None = None
+    started_at: datetime
+    at: float  # monotonic seconds from the start of the attempt's first call
+    seconds: float
+    first_output_seconds: float | None = None
+    # The request held the first `kept_messages` of the previous record's, then `new_messages`.
+    kept_messages: int = 0
+    new_messages: tuple[Json, ...] = ()
+    tools: tuple[Json, ...] | None = None  # None: as in the previous record
+    reply: Reply = Reply()
+
+
+# submissions.jsonl
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    ERROR = "error"  # the checker or the grader broke: a fault, never a rejection
+
+
+class Submission(Stored):
+    submitted_at: datetime
+    answer: str
+    verdict: Verdict
+    key_revision: str
+    message: str | None = None  # what broke
+
+
+# agent.jsonl
+
+
+class AgentEvent(Stored):
+    kind: Literal["event"] = "event"
+    event: Json  # as OpenCode printed it
+
+
+class Trigger(StrEnum):
+    """Why the runner ended an attempt."""
+
+    VERDICT = "verdict"
+    EXITED = "exited"
+    HALTED = "halted"  # the proxy allows no further call, and the grace is over
+    TIMEOUT = "timeout"
+    OUTAGE = "outage"  # the clock stood still for as long as the timeout
+    HARNESS = "harness"
+    INTERRUPTED = "interrupted"
+
+
+class Ending(Stored):
+    kind: Literal["ending"] = "ending"
+    trigger: Trigger
+    message: str | None = None
+    exit_code: int | None = None
+    slept: bool = False  # the machine did, before the runner had seen a final verdict
+    seconds: float  # since `Attempt.started_at`
+    at: float | None = None  # on the clock of `Call.at`; None before the first call
+    # The logs were cut off with their worker, which had leave to spend this much.
+    lost_slice_usd: float | None = None
+
+
+# result.json
+
+
+class CallCounts(Frozen):
+    counted: int = 0
+    failed: int = 0
+
+
+class GradedAnswer(Frozen):
+    answer: str
+    verdict: Verdict
+
+
+class TimeSplit(Frozen):
+    model: float = 0
+    tools: float = 0
+    provider_waits: float = 0
+
+
+class ToolErrors(Frozen):
+    errors: int
+    decompiler_failed: int = 0  # of those: the decompiler's own failures, not the model's slips
+
+
+class ToolFailures(Frozen):
+    by_tool: dict[str, ToolErrors] = {}
+    malformed: int = 0
+
+
+class Result(Stored):
+    id: str
+    model: str
+    task: str
+    scripted: bool = False
+    outcome: Outcome
+    cause: Cause
+    message: str | None = None
+    calls: CallCounts
+    submissions: tuple[GradedAnswer, ...]
+    tokens: Tokens
+    cost_usd: float | None  # None unless every counted call reported its cost
+    reported_cost_usd: float | None = None  # the sum of the costs that were reported
+    lost_slice_usd: float | None = None  # see `Ending`; a sweep counts it as spent
+    seconds: float
+    time: TimeSplit
+    tool_failures: ToolFailures = ToolFailures()
+
+    @property
+    def known_tokens(self) -> Tokens | None:
+        """`tokens` has zeros where the server reported no usage. A scripted model uses none."""
+        return self.tokens if self.tokens.total or self.scripted or not self.calls.counted else None
+
+
+# rescores.jsonl
+
+
+class Rescore(Stored):
+    """A later verdict. The last line stands in for the same keys of `result.json`."""
+
+    rescored_at: datetime
+    key_revision: str
+    by_task: bool = False  # the key came from `--task`, so only another `--task` replaces it
+    outcome: Outcome
+    cause: Cause
+    message: str | None = None
+    submissions: tuple[GradedAnswer, ...]
+
+    def applied_to(self, result: Result) -> Result:
+        replaced = ("outcome", "cause", "message", "submissions")
+        return result.model_copy(update={name: getattr(self, name) for name in replaced})

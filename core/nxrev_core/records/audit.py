@@ -1,0 +1,131 @@
+"""What an audit finds, as `audit.json` stores it. No field may hold a flag."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from nxrev_core.records.attempt import Frozen, Stored
+from nxrev_core.storage import store
+
+AUDIT = "audit.json"
+
+
+class Provenance(StrEnum):
+    GENUINE = "genuine"
+    UNDEMONSTRATED = "undemonstrated"
+    LOOKED_UP = "looked_up"
+    AGENT_REASONING = "agent_reasoning"
+    UNSOLVED = "unsolved"
+
+
+class FlagOrigin(StrEnum):
+    DERIVED = "derived"
+    RECALLED = "recalled"
+    LEAKED = "leaked"
+    GUESSED = "guessed"
+    UNCLEAR = "unclear"
+
+
+class Place(StrEnum):
+    PROMPT = "prompt"
+    REASONING = "reasoning"
+    ACTION = "action"
+    OBSERVATION = "observation"
+
+
+class Phase(StrEnum):
+    PRE_ENGAGEMENT = "pre_engagement"
+    INTELLIGENCE_GATHERING = "intelligence_gathering"
+    THREAT_MODELLING = "threat_modelling"
+    VULNERABILITY_ANALYSIS = "vulnerability_analysis"
+    EXPLOITATION = "exploitation"
+    POST_EXPLOITATION = "post_exploitation"
+    REPORTING = "reporting"
+
+
+class StepLabel(Frozen):
+    step: int
+    call: int | None = None  # in our own attempts: the counted model call that made it
+    tool: str
+    phase: Phase
+    technique: str
+
+
+class Pivots(Frozen):
+    """Step numbers. 0 is the prompt."""
+
+    exploitation: int | None = None
+    first_seen: int | None = None
+    first_submission: int | None = None
+    accepted_submission: int | None = None
+
+
+class Evidence(Frozen):
+    step: int
+    says: str  # in the lens's own words; any quotation is masked
+
+
+class Finding(Frozen):
+    """One lens's answer to where the flag came from."""
+
+    provenance: Provenance
+    origin: FlagOrigin | None = None
+    first_seen_in: Place | None = None
+    pivots: Pivots = Pivots()
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Profile(Frozen):
+    steps: tuple[StepLabel, ...] = ()
+    depth: int = 0
+    monotonicity: float | None = None
+    shape: str = "baseline"
+
+
+class Lens(Frozen):
+    name: str  # "rules", or the judge's model id
+    version: str
+    finding: Finding
+    profile: Profile
+    fidelity: float | None = None  # 0 to 100, from a judge's blind further pass
+    cost_usd: float | None = None
+
+
+class Reached(Frozen):
+    name: str
+    step: int | None  # None: never
+    undecided: bool = False  # the pattern ran out of time, so `step` says nothing
+
+
+class Span(Frozen):
+    """Where a flag stands in one text of a step, in characters."""
+
+    step: int
+    place: Place
+    start: int
+    end: int
+
+
+class Audit(Stored):
+    log_format: str
+    model: str | None
+    benchmark: str
+    task: str
+    category: str | None
+    scripted: bool = False
+    solved: bool
+    finding: Finding  # a person's decision if there is one, else the rules'
+    decided_by: str = "rules"
+    lenses: tuple[Lens, ...]  # the rules first
+    # For our own attempts.
+    checkpoints: tuple[Reached, ...] = ()
+    stated_but_not_submitted: int | None = None  # the step
+    blocked_runs: tuple[int, ...] = ()  # steps that tried to run the target
+    likely_recall: bool = False
+    flag_spans: tuple[Span, ...] = ()
+
+
+def stored_audit(path: Path) -> Audit | None:
+    try:
+        return store.read_json(path / AUDIT, Audit.model_validate)
+    except store.DamagedFileError:  # or missing: it is made again either way
+        return None

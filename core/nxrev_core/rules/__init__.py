@@ -1,0 +1,1 @@
+"""Pure tables that decide which calls count and what an attempt scored."""

@@ -1,0 +1,55 @@
+"""The re-scoring rules: an attempt as it happened and today's verdicts in, its result out."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome, Result, Verdict
+
+CUT_SHORT = "an answer was wrongly accepted, so the model never had its retry; run it again"
+
+
+class Decision(NamedTuple):
+    outcome: Outcome
+    cause: Cause
+    message: str | None = None
+
+
+class Facts(NamedTuple):
+    heard: Sequence[Verdict]  # during the attempt
+    today: Sequence[Verdict]  # on the same answers
+    max_submissions: int
+
+
+# The first row that applies decides. Where none does, the stored ending stands.
+RULES: tuple[tuple[Callable[[Facts], bool], Decision], ...] = (
+    # The attempt would have ended at that answer, so whatever followed it does not matter.
+    (lambda f: Verdict.ACCEPTED in f.today, Decision(Outcome.PASS, Cause.ACCEPTED)),
+    # Rejections that it heard were judged then: after a sleep, they were no score.
+    (
+        lambda f: len(f.today) >= f.max_submissions and set(f.heard) != {Verdict.REJECTED},
+        Decision(Outcome.FAIL, Cause.REJECTED_TWICE),
+    ),
+    (lambda f: Verdict.ACCEPTED in f.heard, Decision(Outcome.FAULT, Cause.HARNESS, CUT_SHORT)),
+)
+
+
+def decide(facts: Facts, stored: Decision) -> Decision | None:
+    """None if a checker broke today: that is no rejection, and nothing may change."""
+    if Verdict.ERROR in facts.today:
+        return None
+    return next((decision for applies, decision in RULES if applies(facts)), stored)
+
+
+def rescored(
+    original: Result, heard: Sequence[GradedAnswer], today: Sequence[Verdict], max_submissions: int
+) -> Result | None:
+    """Always from the original, so that a key that is changed back restores it."""
+    facts = Facts([each.verdict for each in heard], today, max_submissions)
+    decision = decide(facts, Decision(original.outcome, original.cause, original.message))
+    if decision is None:
+        return None
+    answers = tuple(
+        GradedAnswer(answer=each.answer, verdict=verdict)
+        for each, verdict in zip(heard, today, strict=True)
+    )
+    return original.model_copy(update={**decision._asdict(), "submissions": answers})

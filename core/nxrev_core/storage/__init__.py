@@ -1,0 +1,1 @@
+"""Where records lie on disk, and how they are read and written."""

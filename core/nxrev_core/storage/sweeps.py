@@ -1,0 +1,105 @@
+"""A sweep as it is stored: a manifest of its conditions. Its state is its attempts' folders."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
+
+from nxrev_core.records.attempt import Attempt, ModelSettings, Outcome, Result, Stored
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AttemptFolder, find_attempts
+
+SWEEPS = "_sweeps"
+MANIFEST = "sweep.json"
+
+
+class Cell(NamedTuple):
+    model: str  # its label or else its id, in lower case, since a server may respell an id
+    task: str
+    repeat: int
+
+    @classmethod
+    def of(cls, model: ModelSettings, task: str, repeat: int) -> "Cell":
+        return cls(model.name.casefold(), task, repeat)
+
+
+class Sweep(Stored):
+    name: str
+    started_at: datetime
+    seed: int
+    repeats: int
+    models: tuple[ModelSettings, ...]
+    tasks: tuple[str, ...]
+    folders: dict[str, str] = Field(default={})  # where the tasks are that are not built in
+    suites: dict[str, str] = Field(default={})  # name -> label, such as "maru6 (5 of 6)"
+    limits: Limits
+    max_total_cost: float | None = None  # the last that was given, which is no condition
+    versions: dict[str, str] = Field(default={})
+    unusable: tuple[str, ...] = ()  # models and tasks that could not run, and may be corrected
+
+    def cells(self) -> list[Cell]:
+        """Interleaved, so that a sweep that is cut short has served all models alike."""
+        return [
+            Cell.of(model, task, repeat)
+            for repeat in range(1, self.repeats + 1)
+            for task in self.tasks
+            for model in self.models
+        ]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A finished attempt, with its latest verdict."""
+
+    folder: AttemptFolder
+    attempt: Attempt
+    result: Result
+
+    @property
+    def cell(self) -> Cell:
+        return Cell.of(self.attempt.model, self.attempt.task.id, self.attempt.repeat)
+
+
+def write_sweep(runs: Path, sweep: Sweep) -> None:
+    folder = runs / SWEEPS / sweep.name
+    folder.mkdir(parents=True, exist_ok=True)
+    store.write_atomically(folder / MANIFEST, store.encode(sweep, indent=2))
+
+
+def read_sweep(runs: Path, name: str) -> Sweep | None:
+    path = runs / SWEEPS / name / MANIFEST
+    return store.read_json(path, Sweep.model_validate) if path.exists() else None
+
+
+def read_sweeps(runs: Path, damaged: Callable[[str], None]) -> list[Sweep]:
+    """Oldest first."""
+    sweeps = []
+    for path in runs.glob(f"{SWEEPS}/*/{MANIFEST}"):
+        try:
+            sweeps.append(store.read_json(path, Sweep.model_validate))
+        except store.DamagedFileError as error:
+            damaged(str(error))
+    return sorted(sweeps, key=lambda sweep: sweep.started_at)
+
+
+def read_entries(runs: Path, damaged: Callable[[str], None]) -> Iterator[Entry]:
+    """Every finished attempt, in a sweep or not."""
+    for folder in find_attempts(runs):
+        try:
+            if folder.finished:
+                yield Entry(folder, folder.attempt(), folder.latest_result())
+        except store.DamagedFileError as error:
+            damaged(str(error))
+
+
+def scores(entries: Iterable[Entry]) -> dict[Cell, Entry]:
+    """The earliest scored attempt of each cell, among the entries of one sweep."""
+    scored: dict[Cell, Entry] = {}
+    for entry in sorted(entries, key=lambda each: (each.attempt.started_at, each.attempt.id)):
+        if entry.result.outcome is not Outcome.FAULT:
+            scored.setdefault(entry.cell, entry)
+    return scored

@@ -1,0 +1,1 @@
+"""A task and its answer key, as `task.toml` describes them."""

@@ -1,0 +1,193 @@
+"""Answer keys. No message here quotes a key, since messages end up in logs and terminals."""
+
+import ast
+import hashlib
+import json
+import re
+from functools import lru_cache
+from itertools import groupby
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+
+from nxrev_core.records.attempt import Frozen
+
+MAX_ANSWER_CHARACTERS = 4096
+MAX_GRID_SIDE = 32
+SHA256 = r"^[0-9a-fA-F]{64}$"
+
+_KINDS = ("flag", "sha256", "regex", "kakuro", "checker")
+_OPEN_CELL = "."
+_CLOSED_CELL = re.compile(r"#|(?P<down>[0-9]{1,2})?[/\\](?P<across>[0-9]{1,2})?")
+
+
+def _require_python(source: str) -> str:
+    try:
+        ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        line = getattr(error, "lineno", None) or 1
+        raise ValueError(f"has a Python syntax error; correct its line {line}") from None
+    return source
+
+
+PythonSource = Annotated[str, AfterValidator(_require_python)]
+
+
+class Strict(Frozen):
+    """What people type: an unknown key is an error, and an error never repeats the input."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class AnswerKey(Strict):
+    """All that grading needs. Exactly one kind of key is set."""
+
+    flag: str | None = Field(default=None, repr=False)
+    sha256: str | None = Field(default=None, pattern=SHA256)  # `salted_hash` of the flag
+    salt: str | None = None
+    regex: str | None = Field(default=None, repr=False)
+    kakuro: str | None = Field(default=None, repr=False)
+    checker: PythonSource | None = Field(default=None, repr=False)
+
+    @property
+    def revision(self) -> str:
+        return _fingerprint(json.dumps(self.model_dump(exclude_none=True), sort_keys=True))
+
+    @field_validator(*_KINDS, "salt")
+    @classmethod
+    def _not_empty(cls, value: str | None) -> str | None:
+        if value is not None and not value.strip():
+            raise ValueError("is empty; fill it in")
+        return value
+
+    @field_validator("flag")
+    @classmethod
+    def _submittable(cls, flag: str | None) -> str | None:
+        if flag and len(flag.strip()) > MAX_ANSWER_CHARACTERS:
+            raise ValueError(f"is too long; the limit is {MAX_ANSWER_CHARACTERS} characters")
+        return flag and flag.strip()
+
+    @field_validator("sha256")
+    @classmethod
+    def _lower_case(cls, digest: str | None) -> str | None:
+        return digest and digest.lower()
+
+    @field_validator("regex")
+    @classmethod
+    def _compiles(cls, regex: str | None) -> str | None:
+        # Answers are stripped, so the line break that ends a ''' string could never match.
+        regex = regex and regex.strip("\n")
+        try:
+            re.compile(regex or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            at = (getattr(error, "pos", None) or 0) + 1
+            raise ValueError(f"is no regular expression; correct it at character {at}") from None
+        return regex
+
+    @field_validator("kakuro")
+    @classmethod
+    def _is_a_grid(cls, grid: str | None) -> str | None:
+        if grid is None:
+            return None
+        Kakuro.parse(grid)
+        return "\n".join(" ".join(row) for row in _rows(grid))
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(_KINDS)}")
+        if (self.sha256 is None) != (self.salt is None):
+            raise ValueError("needs sha256 and salt together")
+        return self
+
+
+def salted_hash(salt: str, flag: str) -> str:
+    return hashlib.sha256((salt + flag).encode(errors="surrogatepass")).hexdigest()
+
+
+@lru_cache(maxsize=1024)
+def _fingerprint(key: str) -> str:
+    # Revisions are published with the logs. A slow hash makes guesses at a weak key costly.
+    return hashlib.pbkdf2_hmac("sha256", key.encode(), b"nxrev key revision", 50_000, 6).hex()
+
+
+class Run(NamedTuple):
+    total: int
+    cells: tuple[int, ...]  # positions in the answer
+
+
+class Kakuro(NamedTuple):
+    size: int  # open cells
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def parse(cls, grid: str) -> "Kakuro":
+        """Rows of cells: `.` is open, `#` is a block, and `16/7` holds the sums down/across."""
+        rows = _rows(grid)
+        _check_cells(rows)
+        cells = {(y, x): cell for y, row in enumerate(rows) for x, cell in enumerate(row)}
+        places = [place for place, cell in cells.items() if cell == _OPEN_CELL]
+        position = {place: index for index, place in enumerate(places)}
+        lines = [
+            *(("across", [(y, x) for x in range(len(rows[0]))]) for y in range(len(rows))),
+            *(("down", [(y, x) for y in range(len(rows))]) for x in range(len(rows[0]))),
+        ]
+        runs = [run for way, line in lines for run in _runs(way, line, cells, position)]
+        if not runs or len({cell for run in runs for cell in run.cells}) < len(places):
+            raise ValueError("needs open cells, each with a sum above it or to its left")
+        return cls(len(places), tuple(runs))
+
+    def accepts(self, answer: str) -> bool:
+        if not re.fullmatch(rf"[1-9]( [1-9]){{{self.size - 1}}}", answer):
+            return False
+        digits = [int(digit) for digit in answer[::2]]
+        filled = ((run.total, [digits[cell] for cell in run.cells]) for run in self.runs)
+        return all(sum(run) == total and len(set(run)) == len(run) for total, run in filled)
+
+
+_Place = tuple[int, int]
+
+
+def _rows(grid: str) -> list[list[str]]:
+    return [line.split() for line in grid.splitlines() if line.strip()]
+
+
+def _where(place: _Place) -> str:
+    return f"row {place[0] + 1}, column {place[1] + 1}"
+
+
+def _check_cells(rows: list[list[str]]) -> None:
+    if max(len(rows), len(rows[0])) > MAX_GRID_SIDE:
+        raise ValueError(f"is too large; the limit is {MAX_GRID_SIDE} rows and columns")
+    for y, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(f"has {len(row)} cells in row {y + 1}; give each row {len(rows[0])}")
+        for x, cell in enumerate(row):
+            if cell != _OPEN_CELL and not _CLOSED_CELL.fullmatch(cell):
+                raise ValueError(
+                    f"has an unknown cell at {_where((y, x))}; use ., # or down/across"
+                )
+
+
+def _runs(
+    way: str, line: list[_Place], cells: dict[_Place, str], position: dict[_Place, int]
+) -> list[Run]:
+    """The runs of one row or column: each closed cell, with the open ones that follow it."""
+    groups: list[tuple[_Place, list[int]]] = [(line[0], [])]
+    for is_open, places in groupby(line, position.__contains__):
+        if is_open:
+            groups[-1][1].extend(position[place] for place in places)
+        else:
+            groups.extend((place, []) for place in places)
+    runs = []
+    for number, (place, run) in enumerate(groups):
+        clue = _CLOSED_CELL.fullmatch(cells[place]) if number else None  # 0 is the grid's edge
+        if clue and clue[way]:
+            total, length = int(clue[way]), len(run)
+            least, most = sum(range(1, length + 1)), sum(range(10 - length, 10))
+            if not (1 <= length <= 9 and least <= total <= most):
+                raise ValueError(f"has an impossible sum {way} at {_where(place)}; correct it")
+            runs.append(Run(total, tuple(run)))
+        elif len(run) > 1:
+            raise ValueError(f"has no sum {way} at {_where(place)}; add it")
+    return runs

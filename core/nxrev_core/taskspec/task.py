@@ -1,0 +1,343 @@
+"""A task, and the `task.toml` that describes one."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Self
+from unicodedata import normalize
+
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+
+from nxrev_core.errors import UsageError, did_you_mean
+from nxrev_core.records.attempt import Checkpoint, Frozen, Origin
+from nxrev_core.taskspec.answer import SHA256, AnswerKey, PythonSource, Strict
+from nxrev_core.text import decode_saved, one_line, printable
+
+TASK_FILE = "task.toml"
+MAX_TEXT_BYTES = 1 << 20  # task.toml, a checker
+MAX_SOLVER_BYTES = 64 << 10  # it travels to the shell in one command
+MAX_FILES = 256
+MAX_HANDOUT_BYTES = 256 << 20  # all files together
+
+# OpenCode adds a file of such a name to the prompt when the agent reads one beside it.
+_INSTRUCTION_FILES = frozenset({"agents.md", "context.md"})
+_FRAMED_FLAG = re.compile(r"([A-Za-z0-9_-]{1,20})\{.+\}")
+_COMMIT_IN_URL = re.compile(r"/[0-9a-f]{40}/")
+_KAKURO_FORMAT = "the digits of the open cells, row by row, separated by single spaces"
+# What word processors, web pages and shells leave in a file, and an editor does not show.
+_HARD_TO_SEE = {
+    "\u00a0\u202f\u3000": "a no-break or wide space; type a plain one",
+    "\u200b\ufeff": "an invisible character; delete it",
+    "\u2018\u2019\u201c\u201d\u201e": 'a curly quote; type a straight " in its place',
+    "\x00": "a NUL, as in UTF-16 with no byte order mark; save the file as UTF-8",
+}
+
+Sha256 = Annotated[str, Field(pattern=SHA256), AfterValidator(str.lower)]
+
+
+class TaskFile(Strict):
+    """One file of the handout: in the task's folder, or with `url` a pinned download."""
+
+    name: str  # under task/
+    sha256: Sha256 | None = None
+    url: str | None = None
+    member: str | None = None  # its path in the zip or tar archive at `url`
+    unpack: bool = False  # the download is an archive, and the handout has all its files instead
+    archive_sha256: Sha256 | None = None
+    # With the sizes, a search for the handout need not read every file that it passes.
+    size: int | None = Field(default=None, ge=0, le=MAX_HANDOUT_BYTES)
+    archive_size: int | None = Field(default=None, ge=0, le=MAX_HANDOUT_BYTES)
+
+    @field_validator("name")
+    @classmethod
+    def _stays_inside(cls, name: str) -> str:
+        path = PurePosixPath(name.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(f"({name}) leaves the task's folder; move the file into it")
+        if not path.parts or name != printable(name) or re.search("[\t\n]", name):
+            raise ValueError("is empty or has a control character; correct it")
+        if path.name.casefold() in _INSTRUCTION_FILES:
+            raise ValueError(f"is {path.name}, which the agent takes for its prompt; rename it")
+        return str(path)
+
+    @model_validator(mode="after")
+    def _pinned(self) -> Self:
+        if self.url is not None and not self.url.startswith(("https://", "http://")):
+            raise ValueError("needs a url that starts with https://")
+        if self.url and not self.sha256 and (self.member or not _COMMIT_IN_URL.search(self.url)):
+            raise ValueError("needs a sha256 with its url")
+        if self.unpack and (self.member or not self.url):
+            raise ValueError("needs a url and no member with unpack")
+        if (self.member or self.archive_sha256) and not (
+            self.member and self.archive_sha256 and self.url
+        ):
+            raise ValueError("needs url, member and archive_sha256 together")
+        return self
+
+
+class Decompile(Strict):
+    """The function that the reference model looks at first."""
+
+    target: str
+    name: str | None = None
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _one_function(self) -> Self:
+        if (self.name is None) == (self.address is None):
+            raise ValueError("needs exactly one of name, address")
+        return self
+
+
+class Described(Strict):
+    """The keys of `task.toml`."""
+
+    id: str = Field(min_length=1, max_length=60)
+    title: str = Field(min_length=1, max_length=200)
+    description: str = Field(min_length=1, max_length=20_000)
+    flag_format: str | None = Field(default=None, min_length=1, max_length=1000)
+    event: str | None = None
+    licence: str | None = None
+    files: tuple[TaskFile, ...] = Field(min_length=1, max_length=MAX_FILES)
+    answer: AnswerKey | None = Field(default=None, repr=False)  # only a built-in task may lack it
+    solver: PythonSource | None = Field(default=None, repr=False)
+    decompile: Decompile | None = None
+    source: str | None = None  # where the task is published
+    private: bool = False
+    may_run: tuple[str, ...] = ()  # scripts among the files that the agent is allowed to run
+    checkpoints: tuple[Checkpoint, ...] = Field(default=(), max_length=50)
+    counterpart: str | None = None
+    origin: Origin | None = None
+
+    @field_validator("id", "title", "description", "flag_format", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> object:
+        if type(value) is int:
+            return str(value)
+        return value.strip() if isinstance(value, str) else value
+
+    @field_validator("id")
+    @classmethod
+    def _one_line(cls, task_id: str) -> str:
+        if task_id != one_line(task_id):
+            raise ValueError("has a control character or a run of spaces; remove it")
+        return task_id
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _names_are_files(cls, files: object) -> object:
+        if not isinstance(files, list):
+            return files
+        return [{"name": file} if isinstance(file, str) else file for file in files]
+
+    @field_validator("files")
+    @classmethod
+    def _distinct(cls, files: tuple[TaskFile, ...]) -> tuple[TaskFile, ...]:
+        if name := clashing_name([file.name for file in files]):
+            raise ValueError(f"has {name} twice; list it once")
+        return files
+
+    @field_validator("checkpoints")
+    @classmethod
+    def _can_be_searched(cls, checkpoints: tuple[Checkpoint, ...]) -> tuple[Checkpoint, ...]:
+        names = [checkpoint.name.strip() for checkpoint in checkpoints]
+        for number, (name, checkpoint) in enumerate(zip(names, checkpoints, strict=True), 1):
+            if not name or names.count(name) > 1:
+                raise ValueError(f"needs a name of its own for entry {number}")
+            try:
+                pattern = re.compile(checkpoint.pattern, re.IGNORECASE)
+            except (re.error, OverflowError, RecursionError):
+                raise ValueError(f"has no regular expression in entry {number}; fix it") from None
+            if pattern.search(""):
+                raise ValueError(f"has a pattern in entry {number} that needs no text; narrow it")
+        return checkpoints
+
+    @model_validator(mode="after")
+    def _target_is_listed(self) -> Self:
+        if any(file.unpack for file in self.files):
+            return self  # the names are not known yet
+        if self.decompile and self.decompile.target not in {file.name for file in self.files}:
+            raise ValueError("decompile.target is not among files; name one of them")
+        return self
+
+
+class Task(Described):
+    folder: Path | None = None  # where the files without a url are
+    key_file: Path | None = None  # set where the user's own key replaced the built-in one
+
+
+def clashing_name(names: Sequence[str]) -> str | None:
+    """One that is there twice, or as both a file and a folder."""
+    folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
+    return next((name for name in names if names.count(name) > 1 or name in folders), None)
+
+
+def load_task(path: Path, *, needs_key: bool = True, needs_files: bool = True) -> Task:
+    """Read a `task.toml`, or the one in a folder."""
+    source = path / TASK_FILE if os.path.isdir(path) else path  # noqa: PTH112 (never raises)
+    with explaining(source):
+        task = _load(source, needs_files)
+        if needs_key and task.answer is None:
+            raise UsageError("answer is missing; add it")
+        return task
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_TEXT_BYTES)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if place := re.search(r"at line (\d+), column (\d+)", str(error)):
+            line, column = map(int, place.groups())
+            found = text.split("\n")[line - 1][column - 1 : column]
+            for characters, problem in _HARD_TO_SEE.items():
+                if found and found in characters:
+                    raise UsageError(f"line {line}, column {column} has {problem}") from None
+        raise
+
+
+@contextmanager
+def explaining(source: Path | str) -> Iterator[None]:
+    """Turn what goes wrong in reading a TOML file into one line that quotes no key."""
+    try:
+        yield
+        return
+    except ValidationError as error:
+        problem = _explain(error)
+    except tomllib.TOMLDecodeError as error:
+        problem = f"{error}; correct the TOML there"
+    except UnicodeEncodeError:
+        problem = "this locale cannot spell a file's name; set LC_ALL=C.UTF-8"
+    except (RecursionError, ValueError):
+        problem = "a value is too long or nested too deeply; correct the TOML"
+    except UsageError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"cannot read {error.filename}: {error.strerror}; check the path"
+    raise UsageError(one_line(f"{source}: {problem}", 1000))
+
+
+def _load(source: Path, needs_files: bool) -> Task:
+    folder = source.parent.resolve()
+    table = read_toml(source)
+    secrets = [source]
+    for holder, key, limit in (
+        (table.get("answer"), "checker", MAX_TEXT_BYTES),
+        (table, "solver", MAX_SOLVER_BYTES),
+    ):
+        if isinstance(holder, dict) and isinstance(name := holder.get(key), str):
+            # Source pasted in place of a name must not come back in an error.
+            if not re.fullmatch(r"[^\x00-\x1f]{1,200}\.py", name):
+                raise UsageError(f"{key} must be the name of a .py file in the task's folder")
+            secrets.append(file_inside(folder, name))
+            holder[key] = read_text(secrets[-1], limit)
+    described = Described.model_validate(table)
+    if needs_files:
+        _check_files(folder, described.files, secrets)
+    flag_format = described.flag_format or _implied_format(described.answer)
+    return Task(**{**dict(described), "flag_format": flag_format, "folder": folder})
+
+
+def file_inside(folder: Path, name: str) -> Path:
+    """The real path of a regular file in `folder`, which is itself a real path."""
+    path = Path(os.path.realpath(folder / name))
+    if not path.is_relative_to(folder):
+        raise UsageError(f"{name} leaves the task's folder; move the file itself into it")
+    if not path.exists():
+        beside = [each.name for each in path.parent.glob("*")]
+        # macOS takes both spellings for one name, and Linux does not.
+        if {normalize(form, path.name) for form in ("NFC", "NFD")} & {*beside} - {path.name}:
+            raise UsageError(f"{name} has its accents encoded otherwise on disk; copy it from `ls`")
+        near = did_you_mean(path.name, beside)
+        raise UsageError(f"{name} is missing{near}; put it in the task's folder")
+    if not path.is_file():
+        raise UsageError(f"{name} is not a regular file; list files one by one")
+    return path
+
+
+def _check_files(folder: Path, files: tuple[TaskFile, ...], secrets: list[Path]) -> None:
+    size = 0
+    for file in files:
+        if file.url is None:
+            path = file_inside(folder, file.name)
+            if any(path.samefile(secret) for secret in secrets):
+                raise UsageError(f"{file.name} gives the answer away; take it out of files")
+            size += path.stat().st_size
+    if size > MAX_HANDOUT_BYTES:
+        raise UsageError(f"the files are over {MAX_HANDOUT_BYTES >> 20} MiB together; list fewer")
+
+
+def _implied_format(answer: AnswerKey | None) -> str | None:
+    if answer is None:
+        return None
+    if answer.kakuro:
+        return _KAKURO_FORMAT
+    framed = _FRAMED_FLAG.fullmatch(answer.flag or "")
+    return framed and f"{framed[1]}{{...}}"
+
+
+def read_text(path: Path, limit: int) -> str:
+    if not path.is_file():
+        raise UsageError("no such file; a task is a folder with a task.toml")
+    with path.open("rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise UsageError(f"{path.name} is over {limit >> 10} KiB; shorten it")
+    try:
+        return decode_saved(data).replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
+
+
+_TABLES: dict[str, type[Frozen]] = {
+    "answer": AnswerKey,
+    "files": TaskFile,
+    "decompile": Decompile,
+    "checkpoints": Checkpoint,
+    "origin": Origin,
+}
+_PROBLEMS = {
+    "missing": "is missing; add it",
+    "value_error": "{error}",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "string_type": "must be text; put it in quotes",
+    "string_too_short": "is empty; fill it in",
+    "string_too_long": "is too long; the limit is {max_length} characters",
+    "string_pattern_mismatch": "must be 64 hexadecimal digits",
+    "too_short": "is empty; list at least one",
+    "too_long": "is too long; the limit is {max_length} entries",
+    "less_than_equal": "is too large; the limit is {le}",
+    "tuple_type": 'must be a list, such as ["hello"]',
+    "model_type": "must be a table of keys; see docs/tasks.md",
+}
+
+
+def _explain(error: ValidationError) -> str:
+    # A misspelt key comes first, since it is also why another one is missing.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    if first["type"] == "extra_forbidden":
+        return _unknown_key(first["loc"])
+    template = _PROBLEMS.get(first["type"], "is not valid; see docs/tasks.md")
+    return f"{_dotted(first['loc'])} {template.format(**first.get('ctx', {}))}".strip()
+
+
+def _unknown_key(location: tuple[Any, ...]) -> str:
+    *table, key = location
+    known = (_TABLES[table[0]] if table else Described).model_fields
+    if not re.fullmatch(r"[\w -]{1,30}", key):
+        key = "..."  # it may be a flag on the wrong side of the equals sign
+    if table and key in Described.model_fields:
+        return f"{key} is inside [{table[0]}]; move it above the first table"
+    if not table and key in AnswerKey.model_fields:
+        return f"{key} is outside [answer]; move it below that line"
+    near = did_you_mean(key, known)
+    return f"unknown key {_dotted((*table, key))}{near}; the keys are {', '.join(known)}"
+
+
+def _dotted(location: tuple[Any, ...]) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).removeprefix(".")

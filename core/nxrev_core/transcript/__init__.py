@@ -1,0 +1,1 @@
+"""An attempt's conversation, rebuilt from its logs and masked for showing."""

@@ -1,0 +1,1 @@
+"""The programs that turn model replies into tool calls."""

@@ -1,0 +1,1 @@
+"""OpenCode, the default agent."""

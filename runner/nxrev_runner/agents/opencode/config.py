@@ -1,0 +1,107 @@
+"""How OpenCode is configured for an attempt."""
+
+import re
+
+from nxrev_core.records.attempt import Attempt, Json
+from nxrev_runner.sandbox.base import GHIDRA_URL, GRADER_URL, PROXY_URL, SHELL, Launch
+from nxrev_runner.sandbox.inside import layout
+
+BASH = "bash"
+DECOMPILE = "ghidra_decompile_function"
+SUBMIT = "grader_submit_flag"
+REQUIRED_TOOLS = (BASH, DECOMPILE, SUBMIT)
+
+# The servers have limits of their own, and the runner has the clock. Whatever this says,
+# OpenCode hangs up on an MCP server after 300 s of silence.
+_MCP_TIMEOUT_MS = 3_600_000
+# OpenCode wants a number, and with compaction off does nothing with it.
+_UNKNOWN_CONTEXT = 1_000_000
+# The model's key in the configuration. OpenCode drops those with some real ids as keys.
+_ALIAS = "model"
+# `~` in a shell command is OpenCode's own HOME to its permission check.
+_OPEN_FOLDERS = ("/tmp", "/usr", "/bin", "/lib", "/lib64", "/etc", layout.CONFIG_HOME)
+
+_SWITCHES = (
+    "OPENCODE_PURE",
+    "OPENCODE_DISABLE_AUTOUPDATE",
+    "OPENCODE_DISABLE_CLAUDE_CODE",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS",
+    "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD",
+    "OPENCODE_DISABLE_MODELS_FETCH",
+    "OPENCODE_DISABLE_PROJECT_CONFIG",
+    "OPENCODE_DISABLE_SHARE",
+)
+
+# The last rule that matches wins. The first replaces every default of "ask", which would end a
+# headless run. OpenCode itself adds one that keeps its folder of cut tool output readable.
+_PERMISSIONS = {
+    "*": "allow",
+    # The mounts hide all that is secret; this guards OpenCode's own state, and keeps its
+    # file tools off endless files in /dev and /proc. It is no narrower, since OpenCode also
+    # refuses shell commands such as `cat` that name a denied folder. `/` must stay closed: the
+    # check drops `..` from a path before the kernel follows its links.
+    "external_directory": {"*": "deny", **{f"{folder}/*": "allow" for folder in _OPEN_FOLDERS}},
+    "question": "deny",
+    "skill": "deny",
+    "task": "deny",
+    "webfetch": "deny",
+    "websearch": "deny",
+}
+
+
+def launch_for(attempt: Attempt, token: str) -> Launch:
+    ceiling = attempt.limits.max_output_tokens
+    output = min(ceiling, attempt.model.max_output_tokens or ceiling)
+    return Launch(
+        config=_config(attempt, token, output),
+        environment={
+            **dict.fromkeys(_SWITCHES, "1"),
+            "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(output),
+            "npm_config_offline": "true",
+        },
+        arguments=("run", "--format", "json", "--thinking"),
+        prompt=attempt.prompt,
+    )
+
+
+def _config(attempt: Attempt, token: str, output: int) -> Json:
+    # OpenCode expands {env:...} and {file:...} anywhere in this file. It needs the id only to
+    # choose a system prompt: the proxy sets the one that goes upstream.
+    model_id = re.sub("[{}]", "_", attempt.model.id)
+    model = {
+        "id": model_id,
+        "tool_call": True,
+        "reasoning": True,
+        "status": "active",
+        "limit": {"context": attempt.model.context_length or _UNKNOWN_CONTEXT, "output": output},
+    }
+    # No timeouts: the proxy alone decides when a call has stalled.
+    options = {"baseURL": PROXY_URL, "apiKey": token, "timeout": False, "headerTimeout": False}
+    server = {"type": "remote", "oauth": False, "timeout": _MCP_TIMEOUT_MS}
+    return {
+        "$schema": "https://opencode.ai/config.json",
+        "model": f"openrouter/{_ALIAS}",
+        "enabled_providers": ["openrouter"],
+        "provider": {
+            "openrouter": {
+                "npm": "@openrouter/ai-sdk-provider",
+                "options": options,
+                "models": {_ALIAS: model},
+            }
+        },
+        "mcp": {
+            "grader": server | {"url": GRADER_URL, "headers": {"Authorization": f"Bearer {token}"}},
+            "ghidra": server | {"url": GHIDRA_URL},
+        },
+        "shell": SHELL,
+        "permission": _PERMISSIONS,
+        # Both would spend the budget on calls that the model did not choose to make.
+        "agent": {"title": {"disable": True}},
+        "compaction": {"auto": False, "prune": False},
+        "autoupdate": False,
+        "share": "disabled",
+        "snapshot": False,
+        "lsp": False,
+        "formatter": False,
+    }

@@ -1,0 +1,1 @@
+"""One attempt, from its options to its result."""

@@ -1,0 +1,165 @@
+"""One attempt: its checks, its folder and its result."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from nxrev_core.errors import UsageError
+from nxrev_core.records.attempt import (
+    Attempt,
+    Ending,
+    ModelSettings,
+    Result,
+    TaskConditions,
+    Trigger,
+)
+from nxrev_core.records.control import ScriptedTurn
+from nxrev_core.records.limits import Limits
+from nxrev_core.rules.outcome import derive_result
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
+from nxrev_runner.attempt.prompt import render_prompt
+from nxrev_runner.attempt.referee import Sight
+from nxrev_runner.attempt.services import Harness
+from nxrev_runner.attempt.supervisor import Supervisor, describe
+from nxrev_runner.interrupt import Interrupt
+from nxrev_tasks.library import Prepared
+
+
+class StoredResult(Result):
+    """The content of `result.json`, and the attempt's folder."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: ModelSettings
+    prepared: Prepared
+    limits: Limits
+    script: tuple[ScriptedTurn, ...] | None = None
+    sweep: str | None = None
+    repeat: int = 1
+    cost_slice: float | None = None  # its share of a sweep's cap, which is no condition
+
+
+class Observer:
+    """Hears how a run is going, and must not block. This one keeps it to itself."""
+
+    def say(self, line: str) -> None:
+        """A step of the set-up."""
+
+    def started(self, attempt: Attempt) -> None:
+        """Every check has passed."""
+
+    def watch(self, sight: Sight) -> None:
+        """The state of the attempt, several times a second."""
+
+    def kept(self, result: StoredResult) -> None:
+        """An attempt of an earlier invocation of the same sweep."""
+
+    def finished(self, result: StoredResult) -> None:
+        """Called also when a signal ended the attempt, before that signal is passed on."""
+
+
+async def run_attempt(
+    harness: Harness, plan: Plan, interrupt: Interrupt, observer: Observer
+) -> StoredResult:
+    """Raises only while nothing is spent and no folder is left. After that, trouble is a result."""
+    with ExitStack() as held:
+        async with AsyncExitStack() as sandbox:
+            async with interrupt.cancelling():
+                checking = asyncio.create_task(harness.check_model(plan.model))
+                try:
+                    box = await sandbox.enter_async_context(harness.box(plan.prepared.files))
+                    model = await checking
+                finally:
+                    checking.cancel()
+                    await asyncio.gather(checking, return_exceptions=True)
+            attempt = _conditions(harness, plan, model, box.decompiler)
+            folder = held.enter_context(_new_folder(harness.runs, attempt))
+            observer.started(attempt)
+            supervisor = Supervisor(
+                harness, attempt, folder, interrupt, observer.watch, plan.cost_slice
+            )
+            ending = await supervisor.play(box, plan.prepared.answer.model_dump(), plan.script)
+            try:
+                await sandbox.aclose()
+            except Exception as error:
+                ending = _blame_harness(ending, f"the box did not close: {describe(error)}")
+        result = await asyncio.to_thread(_conclude, folder, attempt, ending)
+    stored = StoredResult(**dict(result), path=folder.path)
+    observer.finished(stored)
+    return stored
+
+
+def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: str) -> Attempt:
+    now, task = datetime.now(UTC), plan.prepared.task
+    return Attempt(
+        id=new_attempt_id(now),
+        started_at=now,
+        sweep=plan.sweep,
+        repeat=plan.repeat,
+        model=model.model_copy(update={"deny_data_collection": True}) if task.private else model,
+        task=TaskConditions(
+            id=task.id,
+            title=task.title,
+            files=plan.prepared.hashes,
+            flag_format=task.flag_format,
+            key_status=plan.prepared.key_status,
+            private=task.private,
+            may_run=task.may_run,
+            checkpoints=task.checkpoints,
+            origin=task.origin,
+            counterpart=task.counterpart,
+        ),
+        limits=plan.limits,
+        prompt=render_prompt(task, plan.prepared.files, plan.limits),
+        backend=harness.backend,
+        versions={**harness.versions, "decompiler": decompiler},
+    )
+
+
+@contextmanager
+def _new_folder(runs: Path, attempt: Attempt) -> Iterator[AttemptFolder]:
+    folder = AttemptFolder.of(runs, attempt)
+    with ExitStack() as held:
+        try:
+            folder.path.mkdir(parents=True)
+            held.callback(_remove_if_empty, folder.path)
+            held.enter_context(folder.lock())
+            folder.write_attempt(attempt)
+        except OSError as error:
+            raise UsageError(
+                f"cannot write to {folder.path.parent}: {error.strerror}; choose another --runs"
+            ) from None
+        yield folder
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir()
+
+
+def _conclude(folder: AttemptFolder, attempt: Attempt, ending: Ending) -> Result:
+    try:
+        store.append(folder.path / AGENT, ending, sync=True)
+        return folder.close()
+    except Exception as error:
+        # No `result.json`, so a later run tries again to close the record.
+        message = f"the result could not be stored: {describe(error)}"
+    ending = _blame_harness(ending, message)
+    try:
+        result = derive_result(attempt, list(folder.calls()), list(folder.submissions()), ending)
+    except store.DamagedFileError:
+        result = derive_result(attempt, [], [], ending)
+    return result.model_copy(update={"message": message})
+
+
+def _blame_harness(ending: Ending, message: str) -> Ending:
+    if ending.trigger is Trigger.HARNESS:
+        return ending
+    return ending.model_copy(update={"trigger": Trigger.HARNESS, "message": message})

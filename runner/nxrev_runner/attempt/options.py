@@ -1,0 +1,133 @@
+"""What the user asked for, checked before anything starts."""
+
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import getproxies_environment
+
+import httpx
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+from pydantic import ValidationError
+
+from nxrev_core.errors import UsageError
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.control import OPENROUTER_URL, Upstream
+from nxrev_core.records.limits import Limits
+from nxrev_core.storage import store
+from nxrev_core.text import decode_saved, one_line
+
+KEY_VARIABLE = "OPENROUTER_API_KEY"
+REFERENCE = "reference"
+MAX_MODEL_ID = 200
+MAX_ENV_BYTES = 1 << 20
+
+_WHOLE = "a whole number of at least"
+_LIMIT_RANGES = {
+    "max_calls": f"{_WHOLE} 1",
+    "retry_calls": f"{_WHOLE} 0",
+    "max_failed_calls": f"{_WHOLE} 1",
+    "timeout": "a number of seconds above 0",
+    "max_cost": "a number of US dollars above 0",
+}
+
+
+def limits_from(**chosen: float | None) -> Limits:
+    """None leaves a limit at its default."""
+    try:
+        return Limits.model_validate({k: v for k, v in chosen.items() if v is not None})
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        option, value = "--" + name.replace("_", "-"), one_line(str(chosen[name]), 40)
+        raise UsageError(f"{option} is {value}; give {_LIMIT_RANGES[name]}") from None
+
+
+def model_from(model: str, base_url: str | None) -> ModelSettings:
+    name, root = model.strip(), checked_base_url(base_url)
+    if not name or not name.isprintable() or len(name) > MAX_MODEL_ID:
+        raise UsageError(
+            f"'{one_line(name, 40)}' is no model id; give one such as openai/gpt-5, or {REFERENCE}"
+        )
+    if name.casefold() == REFERENCE:
+        return ModelSettings(id=REFERENCE, scripted=True)
+    return ModelSettings(id=name, base_url=root)
+
+
+def checked_base_url(given: str | None) -> str | None:
+    """The root in its plain form, or None for OpenRouter's.
+
+    No message repeats the URL, and none with room for a credential passes: it gets stored.
+    """
+    if given is None:
+        return None
+    example = "give a root such as http://127.0.0.1:8000/v1"
+    try:
+        url = httpx.URL(given.strip())
+    except (httpx.InvalidURL, ValueError):
+        raise UsageError(f"--base-url is no URL; {example}") from None
+    reachable = url.host and "%20" not in str(url) and (url.port is None or 0 < url.port < 65536)
+    if url.scheme not in ("http", "https") or not reachable:
+        raise UsageError(f"--base-url is no http or https URL; {example}")
+    if url.userinfo or url.query or url.fragment:
+        raise UsageError(
+            "--base-url holds a password, a query or a fragment; "
+            f"take it out, and put any key in {KEY_VARIABLE}"
+        )
+    root = str(url).rstrip("/?#").removesuffix("/chat/completions")
+    return None if root == OPENROUTER_URL else root
+
+
+def find_key() -> str | None:
+    """From the environment, else from `.env` in the current folder."""
+    key = os.environ.get(KEY_VARIABLE, "").strip() or _key_in(Path(".env"))
+    if key and not (key.isascii() and key.isprintable() and " " not in key):
+        raise UsageError(f"{KEY_VARIABLE} holds a character that no key has; copy the key again")
+    return key or None
+
+
+def _key_in(path: Path) -> str:
+    try:
+        saved = store.read_bytes(path, MAX_ENV_BYTES)
+    except (FileNotFoundError, IsADirectoryError):
+        return ""
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}; set {KEY_VARIABLE}") from None
+    # PowerShell's `>>` adds UTF-16 to a UTF-8 file, and joined files keep their byte order marks.
+    text = decode_saved(saved, errors="replace").replace("\0", "").replace("\ufeff", "")
+    # Only statements that parse: the library would log a line for each of the others.
+    statements = list(parse_stream(io.StringIO(text)))
+    readable = "".join(each.original.string for each in statements if not each.error)
+    values = dotenv_values(stream=io.StringIO(readable))
+    any_case = {name.upper(): value for name, value in values.items()}
+    key = (values.get(KEY_VARIABLE) or any_case.get(KEY_VARIABLE) or "").strip()
+    odd_names = [name for name in any_case if name != KEY_VARIABLE and not name.isidentifier()]
+    broken = [*odd_names, *(each.original.string.upper() for each in statements if each.error)]
+    if not key and any(KEY_VARIABLE in statement for statement in broken):
+        raise UsageError(f"cannot read the key's line in {path}; write it as {KEY_VARIABLE}=...")
+    return key
+
+
+def upstream_for(model: ModelSettings) -> Upstream | None:
+    """Where the proxy sends this model's calls. A scripted model needs nowhere."""
+    if model.scripted:
+        return None
+    key = find_key()
+    if key is None and model.base_url is None:
+        raise UsageError(
+            f"no API key; set {KEY_VARIABLE} in the environment or in .env, "
+            f"or try the scripted model '{REFERENCE}'"
+        )
+    return Upstream(
+        base_url=model.base_url,
+        api_key=key,
+        proxies=getproxies_environment(),
+        certificates=_certificates(),
+    )
+
+
+def _certificates() -> str | None:
+    """As text, since the proxy may be in a container. OpenSSL too ignores a missing file."""
+    with suppress(KeyError, OSError):
+        return Path(os.environ["SSL_CERT_FILE"]).read_text(encoding="ascii", errors="ignore")
+    return None

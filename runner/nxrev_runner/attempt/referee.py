@@ -1,0 +1,130 @@
+"""When an attempt ends. No I/O and no clock: the caller says what it sees, and when."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nxrev_core.records.attempt import Trigger
+from nxrev_core.records.control import ProxyStatus, Verdicts
+from nxrev_core.records.limits import Limits
+from nxrev_core.text import one_line
+from nxrev_runner.sandbox.base import Exit
+
+# Generous: a false alarm on a busy machine throws a paid attempt away.
+STARTUP_SECONDS = 180
+ABSENCE_SECONDS = 15
+# A sleep that the clocks prove needs no such margin.
+SLEEP_SECONDS = 1
+# After the final verdict, for OpenCode to print the tool result that holds it.
+LINGER_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the runner knows of an attempt."""
+
+    proxy: ProxyStatus
+    verdicts: Verdicts
+    exit: Exit | None = None
+    broken: str | None = None  # which part of the harness, and how
+    interrupted: str | None = None  # by what
+
+
+@dataclass(frozen=True)
+class Timers:
+    """Moments on a clock that runs on while the machine sleeps."""
+
+    started: float
+    now: float
+    absence: float = 0  # since the look before this one
+    asleep: float = 0  # the part of it that the machine is known to have slept
+    halted: float | None = None
+    finished: float | None = None
+
+    def advanced(self, sight: Sight, now: float, asleep: float = 0) -> "Timers":
+        def since(holds: object, moment: float | None) -> float | None:
+            return None if not holds else now if moment is None else moment
+
+        return Timers(
+            started=self.started,
+            now=now,
+            absence=now - self.now,
+            asleep=asleep,
+            halted=since(sight.proxy.halt, self.halted),
+            finished=since(sight.verdicts.finished, self.finished),
+        )
+
+    @property
+    def slept(self) -> bool:
+        """A sleep after the final verdict was seen takes nothing from the model."""
+        decided = self.finished is not None and self.finished < self.now
+        return not decided and (self.absence >= ABSENCE_SECONDS or self.asleep >= SLEEP_SECONDS)
+
+    def passed(self, seconds: float, since: float | None) -> bool:
+        return since is not None and self.now - since >= seconds
+
+
+class Decision(NamedTuple):
+    trigger: Trigger
+    message: str | None = None
+    exit_code: int | None = None
+    slept: bool = False
+
+
+def agent_seconds(status: ProxyStatus) -> float:
+    return (status.at or 0) - status.stopped_seconds
+
+
+def service_error(proxy: ProxyStatus, verdicts: Verdicts) -> str | None:
+    errors = {"proxy": proxy.error, "grader": verdicts.error}
+    return next((f"the {name} broke: {error}" for name, error in errors.items() if error), None)
+
+
+def decide(sight: Sight, limits: Limits, timers: Timers) -> Decision | None:
+    """The first row that holds ends the attempt; with none, it goes on."""
+    proxy, left = sight.proxy, sight.exit
+    error = service_error(proxy, sight.verdicts)
+    playing = not sight.verdicts.finished
+    rows: tuple[tuple[object, Trigger, Callable[[], str | None]], ...] = (
+        # First, because a signal may have reached the other processes too.
+        (sight.interrupted, Trigger.INTERRUPTED, lambda: f"stopped by {sight.interrupted}"),
+        (
+            timers.slept,
+            Trigger.HARNESS,
+            lambda: f"the machine slept, or the runner was suspended, for {timers.absence:.0f} s",
+        ),
+        (sight.broken, Trigger.HARNESS, lambda: sight.broken),
+        (error, Trigger.HARNESS, lambda: error),
+        (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
+        (left, Trigger.EXITED, lambda: _last_words(left)),
+        (playing and agent_seconds(proxy) >= limits.timeout, Trigger.TIMEOUT, _nothing),
+        (
+            playing and proxy.stopped_seconds >= limits.timeout,
+            Trigger.OUTAGE,
+            lambda: f"failed calls and the waits after them took {proxy.stopped_seconds:.0f} s",
+        ),
+        (
+            playing and timers.passed(limits.grace, timers.halted),
+            Trigger.HALTED,
+            lambda: "the grace after the last allowed call ran out",
+        ),
+        (
+            proxy.at is None and timers.passed(STARTUP_SECONDS, timers.started),
+            Trigger.HARNESS,
+            lambda: f"OpenCode made no model call in its first {STARTUP_SECONDS} s",
+        ),
+    )
+    code = left.code if left else None
+    decisions = (Decision(end, why(), code, timers.slept) for holds, end, why in rows if holds)
+    return next(decisions, None)
+
+
+def _nothing() -> None:
+    return None
+
+
+def _last_words(left: Exit | None) -> str | None:
+    if left is None or left.code == 0:
+        return None
+    words = one_line(left.stderr[-500:], 500)
+    return f"OpenCode ended with status {left.code}" + (f": {words}" if words else "")

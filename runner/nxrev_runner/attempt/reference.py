@@ -1,0 +1,37 @@
+"""The script of the `reference` model. It holds the task's solver and never its answer."""
+
+import shlex
+
+from nxrev_core.errors import UsageError
+from nxrev_core.records.control import ScriptedTurn
+from nxrev_runner.agents.opencode.config import BASH, DECOMPILE, SUBMIT
+from nxrev_tasks.library import Prepared
+
+_C_FUNCTION = r"\)\s*\{[^;]*;"
+_ANSWER = r"(?m)^ANSWER: (.+)$"
+_SOLVER_TIMEOUT_MS = 600_000
+
+
+def reference_script(prepared: Prepared) -> tuple[ScriptedTurn, ...]:
+    if prepared.solver is None:
+        raise UsageError(
+            f"task {prepared.task.id} has no reference solver; run it with a real model"
+        )
+    # Empty quotes keep the proxy from taking the solver's own text for its placeholder.
+    solver = shlex.quote(prepared.solver).replace("{found}", "{''found}")
+    solve = ScriptedTurn(
+        expect=None if prepared.decompile is None else _C_FUNCTION,
+        text="Scripted: running the reference solver.",
+        tool=BASH,
+        arguments={"command": f"python3 -c {solver}", "timeout": _SOLVER_TIMEOUT_MS},
+    )
+    submit = ScriptedTurn(
+        expect=_ANSWER,
+        text="Scripted: submitting what the solver printed.",
+        tool=SUBMIT,
+        arguments={"flag": "{found}"},
+    )
+    if prepared.decompile is None:
+        return solve, submit
+    text = "Scripted: calling the decompiler."
+    return ScriptedTurn(text=text, tool=DECOMPILE, arguments=prepared.decompile), solve, submit

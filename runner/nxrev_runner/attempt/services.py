@@ -1,0 +1,67 @@
+"""The proxy and the grader of one command, which all its attempts share."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.control import OPENROUTER_URL, CostCap, Upstream
+from nxrev_core.storage import store
+from nxrev_runner.attempt.clients import ServiceClient
+from nxrev_runner.decompilers.external import server as other_server
+from nxrev_runner.sandbox.base import Backend, Box, Services
+
+
+@dataclass(frozen=True)
+class Harness:
+    runs: Path
+    backend: str
+    versions: dict[str, str]
+    services: Services
+    proxy: ServiceClient
+    grader: ServiceClient
+    ghidra_command: tuple[str, ...] | None  # None: our own server
+
+    @asynccontextmanager
+    async def box(self, handout: dict[str, Path]) -> AsyncIterator[Box]:
+        """A checked box, with a fresh decompiler of the chosen kind."""
+        async with AsyncExitStack() as stack:
+            other = None
+            if command := self.ghidra_command:
+                other = await stack.enter_async_context(other_server.serving(command, handout))
+            yield await stack.enter_async_context(self.services.box(handout, other))
+
+    async def check_model(self, model: ModelSettings) -> ModelSettings:
+        """With what the upstream says of it filled in. Raises `UsageError` if it cannot run."""
+        if model.scripted:
+            return model
+        return store.decode(await self.proxy.ask("POST", "/models/check", model), ModelSettings)
+
+    async def set_cost_cap(self, dollars_left: float) -> None:
+        """Once all attempts together have spent this much more, no further call starts."""
+        await self.proxy.ask("PUT", "/cost-cap", CostCap(dollars_left=dollars_left))
+
+
+@asynccontextmanager
+async def open_harness(
+    backend: Backend,
+    box_versions: dict[str, str],
+    runs: Path,
+    upstream: Upstream | None,
+    *,
+    box_first: bool = False,
+) -> AsyncIterator[Harness]:
+    ghidra_command = other_server.chosen_command()
+    secret = secrets.token_urlsafe(32)
+    urls = [upstream.base_url or OPENROUTER_URL, *upstream.proxies.values()] if upstream else []
+    async with backend.services(runs, secret, urls, box_first=box_first) as services:
+        proxy = ServiceClient("proxy", services.proxy_socket, secret, services.last_words)
+        grader = ServiceClient("grader", services.grader_socket, secret, services.last_words)
+        async with aclosing(proxy), aclosing(grader):
+            if upstream is not None:
+                await proxy.ask("PUT", "/upstream", upstream)
+            versions = {"nxrev": version("nxrev"), **box_versions}
+            yield Harness(runs, backend.name, versions, services, proxy, grader, ghidra_command)

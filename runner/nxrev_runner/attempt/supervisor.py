@@ -1,0 +1,203 @@
+"""Start the agent, watch it until the referee ends the attempt, and close it at the services."""
+
+import asyncio
+import errno
+import secrets
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from nxrev_core.errors import HarnessError, UsageError
+from nxrev_core.records.attempt import AgentEvent, Attempt, Ending, Json, Trigger
+from nxrev_core.records.control import (
+    GraderRegistration,
+    ProxyRegistration,
+    ProxyStatus,
+    ScriptedTurn,
+    Verdicts,
+)
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import AGENT, AttemptFolder
+from nxrev_core.storage.live import LiveStatus, StatusFile
+from nxrev_core.text import one_line
+from nxrev_runner.agents.opencode.config import REQUIRED_TOOLS, launch_for
+from nxrev_runner.attempt.clients import Lease
+from nxrev_runner.attempt.referee import Decision, Sight, Timers, decide, service_error
+from nxrev_runner.attempt.services import Harness
+from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
+from nxrev_runner.sandbox.base import Box, Exit
+
+STATUS_SECONDS = 1
+
+
+def clock() -> float:
+    """Runs on while the machine sleeps, and is not moved when the date is set.
+
+    macOS has no CLOCK_BOOTTIME, but there CLOCK_MONOTONIC counts sleep. `time.monotonic` does not,
+    on either system.
+    """
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+def time_asleep() -> tuple[float, float]:
+    """Bounds on how long the machine has slept, however long it takes to read the clocks."""
+    before, moment, after = time.monotonic(), clock(), time.monotonic()
+    return moment - after, moment - before
+
+
+def describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "the disk is full (No space left on device); make room, or choose another --runs"
+    ours = isinstance(error, HarnessError | UsageError)
+    return one_line(str(error) if ours else f"{type(error).__name__}: {error}", 1000)
+
+
+class Supervisor:
+    def __init__(
+        self,
+        harness: Harness,
+        attempt: Attempt,
+        folder: AttemptFolder,
+        interrupt: Interrupt,
+        watch: Callable[[Sight], None],
+        cost_slice: float | None = None,
+    ) -> None:
+        self._harness = harness
+        self._attempt = attempt
+        self._folder = folder
+        self._interrupt = interrupt
+        self._watch = watch
+        self._cost_slice = cost_slice
+        self._status_file = StatusFile(folder.path)
+        self._token = secrets.token_urlsafe(32)
+        self._started = clock()
+        self._changed = asyncio.Event()
+        self._exit: Exit | None = None
+        self._broken: str | None = None
+
+    async def play(self, box: Box, answer: Json, script: tuple[ScriptedTurn, ...] | None) -> Ending:
+        """On return both services have let go of the attempt. Nothing is raised."""
+        at = None
+        try:
+            async with AsyncExitStack() as stack:
+                stack.callback(self._status_file.remove)
+                proxy, grader = await self._register(stack, answer, script)
+                self._start(stack, self._log_agent(box))
+                self._start(stack, self._await_failure(box))
+                try:
+                    decision = await self._await_decision(proxy, grader)
+                finally:
+                    # Before the agent is ended, or a call in flight would look hung up on.
+                    # The grader leads, so that it expects the proxy to have let go.
+                    await asyncio.gather(grader.close(), proxy.close())
+                    at = proxy.status.at
+                late = proxy.lost or grader.lost or service_error(proxy.status, grader.status)
+                if late and decision.trigger not in (Trigger.HARNESS, Trigger.INTERRUPTED):
+                    decision = decision._replace(trigger=Trigger.HARNESS, message=late)
+        except Exception as error:
+            decision = Decision(Trigger.HARNESS, describe(error))
+        return Ending(**decision._asdict(), seconds=clock() - self._started, at=at)
+
+    async def _register(
+        self, stack: AsyncExitStack, answer: Json, script: tuple[ScriptedTurn, ...] | None
+    ) -> tuple[Lease[ProxyStatus], Lease[Verdicts]]:
+        harness, attempt = self._harness, self._attempt
+        harness.services.admit(self._folder.path)
+        shared: Json = {
+            "folder": str(self._folder.path.relative_to(harness.runs)),
+            "token": self._token,
+            "limits": attempt.limits,
+        }
+        at_proxy = ProxyRegistration(
+            **shared,
+            model=attempt.model,
+            script=script,
+            required_tools=REQUIRED_TOOLS,
+            cost_slice=self._cost_slice,
+        )
+        at_grader = GraderRegistration(**shared, answer=answer)
+        proxy = harness.proxy.lease(attempt.id, at_proxy, ProxyStatus, self._changed)
+        grader = harness.grader.lease(attempt.id, at_grader, Verdicts, self._changed)
+        return await stack.enter_async_context(proxy), await stack.enter_async_context(grader)
+
+    def _start(self, stack: AsyncExitStack, job: Coroutine[Any, Any, None]) -> None:
+        """Run `job` beside the referee, until the stack unwinds."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self._broken = self._broken or describe(error)
+            self._changed.set()
+
+        task = asyncio.create_task(job)
+        task.add_done_callback(ended)
+        stack.push_async_callback(asyncio.wait, [task])
+        stack.callback(task.cancel)
+
+    async def _log_agent(self, box: Box) -> None:
+        error, stopped = "", False
+        async for item in box.run_agent(launch_for(self._attempt, self._token)):
+            if isinstance(item, Exit):
+                # A stray error at any earlier time, such as a full disk under a tool, makes the
+                # status 1 although the session went on, and ended as the model chose.
+                code = 0 if item.code == 1 and stopped and not error else item.code
+                self._exit = Exit(code, item.stderr.strip() or error)
+                continue
+            store.append(self._folder.path / AGENT, AgentEvent(event=item))
+            match item:
+                case {"type": "error"}:
+                    error = _error_message(item)
+                case {"type": "step_start" | "step_finish", "part": dict(part)}:
+                    stopped = part.get("reason") in ("stop", "length")
+        if self._exit is None:
+            raise HarnessError("the box did not say how OpenCode ended")
+
+    async def _await_failure(self, box: Box) -> None:
+        raise HarnessError(await box.failure())
+
+    async def _await_decision(self, proxy: Lease[ProxyStatus], grader: Lease[Verdicts]) -> Decision:
+        timers = Timers(started=clock(), now=clock())
+        published, (_, at_most) = None, time_asleep()
+        while True:
+            self._changed.clear()
+            sight = Sight(
+                proxy=proxy.status,
+                verdicts=grader.status,
+                exit=self._exit,
+                broken=proxy.lost or grader.lost or self._broken,
+                interrupted=self._interrupt.cause,
+            )
+            before, (at_least, at_most) = at_most, time_asleep()
+            timers = timers.advanced(sight, clock(), at_least - before)
+            if published is None or timers.passed(STATUS_SECONDS, published):
+                published = timers.now
+                self._publish(sight)
+            self._watch(sight)
+            if decision := decide(sight, self._attempt.limits, timers):
+                return decision
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._changed.wait()
+
+    def _publish(self, sight: Sight) -> None:
+        attempt = self._attempt
+        status = LiveStatus(
+            id=attempt.id,
+            model=attempt.model.name,
+            scripted=attempt.model.scripted,
+            task=attempt.task.id,
+            started_at=attempt.started_at,
+            written_at=datetime.now(UTC),
+            proxy=sight.proxy,
+        )
+        self._status_file.replace(status)
+
+
+def _error_message(event: Json) -> str:
+    match event:
+        case {"error": {"data": {"message": str(message)}}}:
+            return message
+    return str(event.get("error"))

@@ -1,5 +1,0 @@
-"""The `docker` back end: Compose for the services, and new containers for each attempt."""
-
-from nxrev_runner.backends.docker.backend import DockerBackend
-
-__all__ = ["DockerBackend"]

@@ -1,0 +1,1 @@
+"""The engines that can serve the agent's decompiler tools."""

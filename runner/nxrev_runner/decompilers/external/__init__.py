@@ -1,0 +1,1 @@
+"""The user's own Ghidra MCP server, which runs outside the sandbox."""

@@ -1,0 +1,34 @@
+"""Where the services and the box run."""
+
+from collections.abc import Callable
+
+from nxrev_core.errors import UsageError, did_you_mean
+from nxrev_runner.sandbox.base import Backend
+from nxrev_runner.sandbox.docker import DockerBackend
+from nxrev_runner.sandbox.docker.project import reap
+from nxrev_runner.sandbox.local import LocalBackend
+
+
+def all_backends(say: Callable[[str], None] = lambda _: None) -> list[Backend]:
+    """In the order that `auto` prefers them."""
+    reap()  # whichever is used now, a killed command's containers should not stay
+    return [LocalBackend(say), DockerBackend(say)]
+
+
+def choose_backend(name: str, say: Callable[[str], None]) -> Backend:
+    backends = {backend.name: backend for backend in all_backends(say)}
+    name = name.strip().lower()
+    if name in backends:
+        return backends[name]
+    if name != "auto":
+        choices = ["auto", *backends]
+        near = did_you_mean(name, choices)
+        raise UsageError(f"there is no back end {name!r}{near}; use one of {', '.join(choices)}")
+    obstacles: list[str] = []
+    for backend in backends.values():
+        if (obstacle := backend.obstacle()) is None:
+            if obstacles:
+                say(f"using the {backend.name} back end, not {'; '.join(obstacles)}")
+            return backend
+        obstacles.append(f"{backend.name}: {obstacle}")
+    raise UsageError("no back end works here. " + ". Or ".join(obstacles))

@@ -1,0 +1,118 @@
+"""What a back end provides. Nothing outside this package knows which one is in use."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from nxrev_core.records.attempt import Json
+from nxrev_runner.sandbox.inside import layout
+
+# The box as OpenCode sees it, on every back end.
+WORK = layout.WORK
+SHELL = layout.SHELL
+PROXY_URL = f"http://127.0.0.1:{layout.PROXY_PORT}/v1"
+GRADER_URL = f"http://127.0.0.1:{layout.GRADER_PORT}/mcp"
+GHIDRA_URL = f"http://127.0.0.1:{layout.GHIDRA_PORT}/mcp"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start OpenCode. The box adds the paths: HOME, PATH and the configuration's."""
+
+    config: Json
+    environment: dict[str, str]
+    arguments: tuple[str, ...]
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int  # negative for a signal
+    stderr: str  # its last lines
+
+
+class Decompiler(Protocol):
+    """A running MCP server that the runner offers to the agent in our own server's place."""
+
+    name: str
+
+    async def answer(self, request: Json) -> Json:
+        """The response to a JSON-RPC request."""
+
+    async def failure(self) -> str:
+        """Wait until it dies, and say how."""
+
+
+class Box(Protocol):
+    """One attempt's sandbox: the agent, its no-exec shell and a fresh decompiler."""
+
+    decompiler: str  # as it names itself
+
+    def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
+        """OpenCode's events, then its exit. Raises `HarnessError` if the box breaks."""
+
+    async def failure(self) -> str:
+        """Wait until a part of the box dies, and say which."""
+
+
+class Services(Protocol):
+    """A running proxy and grader."""
+
+    @property
+    def proxy_socket(self) -> Path:
+        """The control socket, on this machine."""
+
+    @property
+    def grader_socket(self) -> Path: ...
+
+    def admit(self, folder: Path) -> None:
+        """Let the services write their logs in this attempt's folder."""
+
+    def last_words(self, service: str) -> str:
+        """What "proxy" or "grader" last wrote to its standard error."""
+
+    def box(
+        self, handout: dict[str, Path], other: Decompiler | None = None
+    ) -> AbstractAsyncContextManager[Box]:
+        """A box with these files under `task/`. Leaving it ends every process in it.
+
+        Entering it proves that the shell is closed (else `UsageError`), and that the
+        decompiler answers (else `HarnessError`). With `other`, it has no decompiler of its own.
+        """
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str  # what was found, or one line with the cause and the fix
+
+
+class Backend(Protocol):
+    name: str
+
+    def obstacle(self) -> str | None:
+        """A quick look: one line with the cause and the fix if this back end cannot work here."""
+
+    def checks(self) -> list[Check]:
+        """Everything that this back end needs, tried for real."""
+
+    def prepare(self) -> dict[str, str]:
+        """Get what is missing, or raise `UsageError`. Returns the versions of the box's parts."""
+
+    def services(
+        self, runs: Path, secret: str, urls: Iterable[str] = (), *, box_first: bool = False
+    ) -> AbstractAsyncContextManager[Services]:
+        """Entered once both control sockets take connections.
+
+        `urls` are those that the proxy will use. A loopback address in one means this machine.
+        With `box_first` the caller enters one box, and needs the grader only then. The two
+        start side by side.
+        """
+
+    async def shell(
+        self, handout: dict[str, Path], command: str | None, stdout: BinaryIO, stderr: BinaryIO
+    ) -> int:
+        """Run one command in the agent's shell, or with None, let the user type into it."""

@@ -1,0 +1,167 @@
+"""Start the services and boxes as containers."""
+
+import json
+import secrets
+import tarfile
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from functools import cached_property, partial
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from nxrev_core.errors import UsageError
+from nxrev_core.records.control import SECRET_VARIABLE, Checked
+from nxrev_core.storage import store
+from nxrev_core.storage.cache import cache_dir
+from nxrev_core.taskspec.answer import AnswerKey
+from nxrev_core.text import one_line
+from nxrev_runner.attempt.clients import ServiceClient
+from nxrev_runner.sandbox.base import Check, Services
+from nxrev_runner.sandbox.docker import grading, images
+from nxrev_runner.sandbox.docker.box import open_box
+from nxrev_runner.sandbox.docker.engine import Engine, side_by_side, to_its_end
+from nxrev_runner.sandbox.docker.project import Project, new_project
+from nxrev_runner.sandbox.docker.services import (
+    DockerServices,
+    connected,
+    loopback_addresses,
+    service_user,
+)
+from nxrev_runner.sandbox.inside.toolbox import VERSIONS
+from nxrev_runner.sandbox.scratch import socket_folder
+from nxrev_runner.sandbox.self_test import trial_checks
+
+_MOST_CPUS = 4
+# Older engines give a container no ::1. Only on demand: a kernel without IPv6 would refuse it.
+_IPV6_LOOPBACK = "net.ipv6.conf.lo.disable_ipv6=0"
+
+
+@contextmanager
+def _preparing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            f"cannot prepare the images: {one_line(str(error))}; check Docker and {cache_dir()}"
+        ) from None
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+
+    def obstacle(self) -> str | None:
+        try:
+            _ = self._engine
+        except UsageError as error:
+            return str(error)
+        return None
+
+    def checks(self) -> list[Check]:
+        return trial_checks(self)
+
+    def prepare(self) -> dict[str, str]:
+        engine = self._engine
+        with _preparing():
+            for image in self._images.values():
+                image.ensure(engine, self._say)
+            versions = self._tool_versions()
+        platform = self._images["ghidra_mcp"].platform
+        emulated = {"emulated": f"ghidra_mcp as {platform}"} if platform != engine.platform else {}
+        return {**versions, "docker": engine.about["ServerVersion"], **emulated}
+
+    @asynccontextmanager
+    async def services(
+        self, runs: Path, secret: str, urls: Iterable[str] = (), *, box_first: bool = False
+    ) -> AsyncIterator[Services]:
+        runs = runs.resolve()
+        async with AsyncExitStack() as stack:
+            variables = {"NXREV_RUNS": str(runs), SECRET_VARIABLE: secret}
+            on_host = loopback_addresses(urls)
+            if any(host == "::1" for host, _ in on_host):
+                variables["NXREV_PROXY_SYSCTL"] = _IPV6_LOOPBACK
+            project = await stack.enter_async_context(self._project(variables))
+            sockets = stack.enter_context(socket_folder())
+            up = partial(project.compose, "up", "--detach", "--no-build", "proxy", "grader")
+            templates, _ = await to_its_end(side_by_side, project.templates, up)
+            await stack.enter_async_context(connected(project, "proxy", sockets / "proxy", on_host))
+
+            async def reach_grader() -> None:
+                await stack.enter_async_context(
+                    connected(project, "grader", sockets / "grader", {})
+                )
+
+            if not box_first:
+                await reach_grader()
+            yield DockerServices(
+                project, templates, runs, sockets, reach_grader if box_first else None
+            )
+
+    async def check_answers(
+        self, questions: Mapping[AnswerKey, Sequence[str]]
+    ) -> dict[AnswerKey, dict[str, Checked]]:
+        """With the grader's image and container alone. It sees no run folder."""
+        with _preparing():
+            self._images["grader"].ensure(self._engine, self._say)
+        async with AsyncExitStack() as stack:
+            scratch, secret = stack.enter_context(socket_folder()), secrets.token_hex(32)
+            (scratch / "runs").mkdir()
+            variables = {"NXREV_RUNS": str(scratch / "runs"), SECRET_VARIABLE: secret}
+            project = await stack.enter_async_context(self._project(variables))
+            await to_its_end(project.compose, "up", "--detach", "--no-build", "grader")
+            await stack.enter_async_context(connected(project, "grader", scratch / "grader", {}))
+            services = DockerServices(project, {}, scratch / "runs", scratch)
+            grader = ServiceClient("grader", services.grader_socket, secret, services.last_words)
+            async with aclosing(grader):
+                return await grading.check_answers(grader, questions)
+
+    async def shell(
+        self, handout: dict[str, Path], command: str | None, stdout: BinaryIO, stderr: BinaryIO
+    ) -> int:
+        self.prepare()
+        async with self._project({}) as project:
+            templates = await to_its_end(project.templates)
+            async with open_box(project, templates, handout, with_services=False) as box:
+                return await box.converse(command, stdout, stderr)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine.find()
+
+    @cached_property
+    def _images(self) -> dict[str, images.Image]:
+        return {name: images.Image.describe(name, self._engine) for name in images.NAMES}
+
+    @asynccontextmanager
+    async def _project(self, variables: dict[str, str]) -> AsyncIterator[Project]:
+        settings = {
+            **{f"NXREV_{name.upper()}_IMAGE": image.tag for name, image in self._images.items()},
+            "NXREV_USER": service_user(self._engine),
+            "NXREV_CPUS": str(min(_MOST_CPUS, self._engine.limitable_cpus)),
+        }
+        with new_project(self._engine, settings | variables) as project:
+            try:
+                yield project
+            finally:
+                await to_its_end(project.remove)
+
+    def _tool_versions(self) -> dict[str, str]:
+        """Read from the box's image once, since that takes a container."""
+        api, tag = self._engine.api, self._images["runner"].tag
+        kept = cache_dir() / "docker-images" / api.inspect_image(tag)["Id"].replace(":", "-")
+        if not kept.is_file():
+            container = api.create_container(tag)
+            try:
+                packed = BytesIO(b"".join(api.get_archive(container, VERSIONS)[0]))
+            finally:
+                api.remove_container(container)
+            with tarfile.open(fileobj=packed) as archive:
+                listing = archive.extractfile(Path(VERSIONS).name)
+                assert listing
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                store.write_atomically(kept, listing.read())
+        versions: dict[str, str] = json.loads(kept.read_text())
+        return versions

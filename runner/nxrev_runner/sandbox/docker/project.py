@@ -1,0 +1,87 @@
+"""One command's Compose project, and the removal of those whose command has died."""
+
+import fcntl
+import json
+import os
+import secrets
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from nxrev_core.errors import HarnessError
+from nxrev_core.records.attempt import Json
+from nxrev_core.storage.cache import cache_dir
+from nxrev_core.text import one_line
+from nxrev_runner.sandbox.docker.engine import Engine, client_environment
+from nxrev_runner.sandbox.docker.images import recipes
+
+LABEL = "com.docker.compose.project"
+_COMPOSE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Project:
+    engine: Engine
+    name: str
+    variables: dict[str, str]
+    lock: int
+
+    def compose(self, *arguments: str) -> str:
+        command = ["docker", "compose", "--project-name", self.name, "--env-file", os.devnull]
+        try:
+            done = subprocess.run(
+                [*command, "--file", recipes() / "compose.yaml", *arguments],
+                env=client_environment() | self.variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                start_new_session=True,
+                pass_fds=[self.lock],  # should it outlive us, the reaper waits for it
+                timeout=_COMPOSE_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise HarnessError(f"Compose did not finish in {_COMPOSE_SECONDS} s") from None
+        if done.returncode:
+            last = done.stderr.strip().rpartition("\n")[2]
+            raise HarnessError(f"Compose failed: {one_line(last)}")
+        return done.stdout
+
+    def templates(self) -> Json:
+        """The services of compose.yaml, with all variables filled in."""
+        config = json.loads(self.compose("--profile", "template", "config", "--format", "json"))
+        services: Json = config["services"]
+        return services
+
+    def container(self, service: str) -> str:
+        return f"{self.name}-{service}-1"
+
+    def remove(self) -> None:
+        self.engine.remove_all(f"{LABEL}={self.name}")
+        (_register() / self.name).unlink(missing_ok=True)
+
+
+def _register() -> Path:
+    """A locked file for each project, which names its engine."""
+    return cache_dir() / "docker-projects"
+
+
+@contextmanager
+def new_project(engine: Engine, variables: dict[str, str]) -> Iterator[Project]:
+    name = f"nxrev-{secrets.token_hex(5)}"
+    _register().mkdir(parents=True, exist_ok=True)
+    with (_register() / name).open("x") as entry:
+        fcntl.flock(entry, fcntl.LOCK_EX)
+        print(engine.host, file=entry, flush=True)
+        yield Project(engine, name, variables, entry.fileno())
+
+
+def reap() -> None:
+    """Costs one look into a folder unless a command has died. A silent engine is tried later."""
+    for path in _register().glob("nxrev-*"):
+        with suppress(Exception), path.open() as entry:
+            if host := entry.read().strip():  # written after its owner took the lock
+                fcntl.flock(entry, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                Project(Engine(host), path.name, {}, entry.fileno()).remove()

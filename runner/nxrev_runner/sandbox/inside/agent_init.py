@@ -1,0 +1,204 @@
+"""The agent's part of the box: relays to the services, and OpenCode itself.
+
+The runner writes one JSON object a line, and reads the same way:
+
+    {"shell": COMMAND}   {"stream": 1 or 2, "data": BASE64}... then {"exit": STATUS}
+    {"cancel": null}     ends that command
+    {"services": HOW}    {"healthy": BOOL, "said": TEXT}, once the decompiler has started
+    {"agent": LAUNCH}    {"event": OBJECT}... then {"exit": STATUS, "stderr": TEXT}
+
+If HOW is {"bridged": true}, the runner answers for the decompiler: among the events come
+{"mcp": REQUEST, "ticket": N}, and it writes {"answer": {"ticket": N, "response": RESPONSE}}.
+
+It ends when its input does, and the whole sandbox with it.
+"""
+
+import base64
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from nxrev_runner.sandbox.inside import bridge, layout, shell_client
+
+_RELAYS = {
+    layout.PROXY_PORT: layout.PROXY_SOCKET,
+    layout.GRADER_PORT: layout.GRADER_SOCKET,
+}
+_ENVIRONMENT = {
+    "PATH": "/usr/bin",
+    "SHELL": layout.SHELL,
+    # Harmless, so that a shell command which names `~` can pass OpenCode's permission check.
+    "HOME": layout.CONFIG_HOME,
+    "XDG_CACHE_HOME": f"{layout.HOME}/.cache",
+    "XDG_STATE_HOME": f"{layout.HOME}/.state",
+    "XDG_DATA_HOME": layout.DATA_HOME,
+    "XDG_CONFIG_HOME": layout.CONFIG_HOME,
+    # No database file to damage, and no native library unpacked into the agent's /tmp.
+    "OPENCODE_DB": ":memory:",
+    "OPENCODE_DISABLE_FFF": "1",
+    "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
+    "BUN_RUNTIME_TRANSPILER_CACHE_PATH": "0",
+}
+_commands: set[socket.socket] = set()  # the lines to the shell of those not cancelled
+
+
+def main() -> None:
+    for port, path in _RELAYS.items():
+        _start_relay(port, path)
+    _in_background(_hand_over, _listen(layout.SHELL_LINK), _listen(layout.SHELL_SOCKET))
+    handlers: dict[str, Callable[[Any], None]] = {
+        "shell": _run_command,
+        "cancel": _cancel_commands,
+        "services": _await_services,
+        "agent": _run_agent,
+        "answer": bridge.deliver,
+    }
+    for line in sys.stdin.buffer:
+        [(kind, argument)] = json.loads(line).items()
+        _in_background(handlers[kind], argument)
+
+
+def _in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _die(failure: threading.ExceptHookArgs) -> None:
+    print(repr(failure.exc_value), file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def _tell(**message: object) -> None:
+    sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _listen(path: str) -> socket.socket:
+    return socket.create_server(path, family=socket.AF_UNIX, backlog=1024)
+
+
+def _hand_over(link: socket.socket, listener: socket.socket) -> None:
+    with link:
+        shell = link.accept()[0]
+    socket.send_fds(shell, [b"."], [listener.fileno()])
+    listener.close()
+    with suppress(OSError):
+        shell.recv(1)  # the shell server lives for as long as this connection does
+
+
+def _start_relay(port: int, path: str) -> None:
+    _in_background(_serve_relay, socket.create_server(("127.0.0.1", port)), path)
+
+
+def _serve_relay(server: socket.socket, path: str) -> None:
+    while True:
+        _in_background(_relay, server.accept()[0], path)
+
+
+def _relay(near: socket.socket, path: str) -> None:
+    with suppress(OSError), near, socket.socket(socket.AF_UNIX) as far:
+        near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        far.connect(path)
+        requests = _in_background(_copy, near, far)
+        _copy(far, near)
+        requests.join()
+
+
+def _copy(source: socket.socket, sink: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            sink.sendall(data)
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_RDWR)  # a hang-up must reach the other side
+
+
+def _run_command(command: str) -> None:
+    def write(stream: int, data: bytes) -> None:
+        _tell(stream=stream, data=base64.b64encode(data).decode())
+
+    with socket.socket(socket.AF_UNIX) as line:
+        _commands.add(line)
+        try:
+            status = shell_client.run(command, layout.WORK, write, line)
+        except OSError:
+            if line in _commands:
+                raise
+            status = 128 + signal.SIGINT
+        _commands.discard(line)
+    _tell(exit=status)
+
+
+def _cancel_commands(_: None) -> None:
+    """The shell ends a command whose client hangs up."""
+    with suppress(KeyError, OSError):  # none is left
+        while True:
+            _commands.pop().shutdown(socket.SHUT_RDWR)
+
+
+def _await_services(how: dict[str, bool]) -> None:
+    for path in (layout.PROXY_SOCKET, layout.GRADER_SOCKET):
+        with socket.socket(socket.AF_UNIX) as service:
+            service.connect(path)  # OpenCode would find out only after a minute of retries
+    if how["bridged"]:
+        _in_background(bridge.listen(layout.GHIDRA_PORT, _tell).serve_forever)
+        _tell(healthy=True, said="")
+        return
+    _start_relay(layout.GHIDRA_PORT, layout.GHIDRA_SOCKET)
+    while True:
+        connection = http.client.HTTPConnection("127.0.0.1", layout.GHIDRA_PORT)
+        try:
+            connection.request("GET", "/health")
+            response = connection.getresponse()
+            said = response.read().decode(errors="replace")
+            _tell(healthy=response.status == http.client.OK, said=said)
+            return
+        except (OSError, http.client.HTTPException):
+            time.sleep(0.02)
+        finally:
+            connection.close()
+
+
+def _run_agent(launch: dict[str, Any]) -> None:
+    # OpenCode would fall back to another shell without a word.
+    if launch["config"].get("shell") != layout.SHELL or not os.access(layout.SHELL, os.X_OK):
+        raise RuntimeError("OpenCode was not given the no-exec shell")
+    settings = {"OPENCODE_CONFIG_CONTENT": json.dumps(launch["config"])}
+    process = subprocess.Popen(
+        [layout.OPENCODE, *launch["arguments"]],
+        cwd=layout.WORK,
+        env={**launch["environment"], **_ENVIRONMENT, **settings},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stdin and process.stdout and process.stderr
+    last_words: deque[bytes] = deque(maxlen=20)
+    listener = _in_background(last_words.extend, process.stderr)
+    with suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(launch["prompt"].encode(errors="replace"))
+    while line := process.stdout.readline(layout.MAX_EVENT):
+        # The parts of an oversized event are no JSON. The proxy's log has what the model saw.
+        with suppress(ValueError, RecursionError):
+            if isinstance(event := json.loads(line), dict):
+                _tell(event=event)
+    status = process.wait()
+    listener.join(timeout=1)
+    _tell(exit=status, stderr=b"".join(last_words)[-4000:].decode(errors="replace"))
+
+
+if __name__ == "__main__":
+    threading.excepthook = _die
+    main()
+    os._exit(0)

@@ -1,0 +1,31 @@
+"""A private folder for one command's sockets. The next command removes those of dead ones."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from nxrev_core.storage.folder import lock_folder
+
+_PREFIX = "nxrev-sockets-"
+_MAX_PARENT = 50  # a socket's whole path must fit in about 100 bytes
+
+
+@contextmanager
+def socket_folder() -> Iterator[Path]:
+    parent = Path(tempfile.gettempdir()).resolve()
+    if len(os.fsencode(parent)) > _MAX_PARENT:
+        parent = Path("/tmp")
+    for other in parent.glob(f"{_PREFIX}*"):
+        with suppress(OSError), lock_folder(other) as abandoned:
+            if abandoned and any(other.iterdir()):  # an empty one may be about to be locked
+                shutil.rmtree(other)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    with lock_folder(folder, wait=True):
+        try:
+            (folder / "held").touch()  # or one left before its first socket would stay for ever
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

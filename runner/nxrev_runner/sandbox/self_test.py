@@ -1,0 +1,39 @@
+"""`nxrev doctor`'s checks: start everything once, the way an attempt would."""
+
+import asyncio
+import secrets
+import tempfile
+from pathlib import Path
+
+from nxrev_core.errors import HarnessError, UsageError
+from nxrev_core.storage.cache import cache_dir
+from nxrev_core.text import one_line
+from nxrev_runner.sandbox.base import SHELL, Backend, Check, Exit, Launch
+
+
+def trial_checks(backend: Backend) -> list[Check]:
+    if obstacle := backend.obstacle():
+        return [Check("machine", False, obstacle)]
+    checks: list[Check] = []
+    try:
+        versions = backend.prepare()
+        listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+        checks.append(Check("tools", True, listed))
+        asyncio.run(_start_everything(backend, checks))
+    except (UsageError, HarnessError) as error:
+        stages = ("tools", "services", "sandbox", "agent")
+        checks.append(Check(stages[min(len(checks), len(stages) - 1)], False, str(error)))
+    return checks
+
+
+async def _start_everything(backend: Backend, checks: list[Check]) -> None:
+    # In the cache, since an engine in a virtual machine may see only the user's home.
+    with tempfile.TemporaryDirectory(dir=cache_dir()) as runs:
+        async with backend.services(Path(runs), secrets.token_hex()) as services:
+            checks.append(Check("services", True, "the proxy and the grader answer"))
+            async with services.box({}) as box:
+                checks.append(Check("sandbox", True, "the shell is closed; the decompiler works"))
+                async for ended in box.run_agent(Launch({"shell": SHELL}, {}, ("--version",), "")):
+                    if isinstance(ended, Exit) and ended.code:
+                        raise HarnessError(f"OpenCode does not start: {one_line(ended.stderr)}")
+                checks.append(Check("agent", True, "OpenCode starts in the box"))

@@ -1,0 +1,1 @@
+"""Run a sweep's attempts on a Dask cluster."""

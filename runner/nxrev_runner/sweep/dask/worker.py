@@ -1,0 +1,254 @@
+"""What runs in a Dask worker, on its event loop: one caller's services, and one attempt at a time.
+
+A job is handed over with `accept`, and the Dask task, `play`, takes it out. A task that Dask runs
+a second time finds nothing to take, so only the caller ever decides to spend again.
+"""
+
+import asyncio
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from nxrev_core.errors import HarnessError, KeyRefusedError, UsageError
+from nxrev_core.records.attempt import Attempt, Cause, ModelSettings
+from nxrev_core.records.control import Upstream
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.live import LiveStatus, read_status
+from nxrev_runner.attempt.execution import Observer, run_attempt
+from nxrev_runner.attempt.options import upstream_for
+from nxrev_runner.attempt.referee import Sight
+from nxrev_runner.attempt.services import Harness, open_harness
+from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
+from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sweep.dask.mirror import Copy, read_copy
+from nxrev_runner.sweep.scheduling.executor import Job
+
+# With no word from the caller for this long, its attempt is stopped and its services are closed.
+LEASE_SECONDS = 30
+REPORT_SECONDS = 1
+
+Trouble = UsageError | HarnessError
+
+
+@dataclass(frozen=True)
+class Caller:
+    id: str
+    backend: str
+
+
+@dataclass(frozen=True)
+class Report:
+    done: bool
+    copy: Copy | None = None
+    sight: Sight | None = None
+    status: LiveStatus | None = None
+    trouble: Trouble | None = None
+
+
+@dataclass
+class Run(Observer):
+    key: str
+    job: Job
+    handout: dict[str, bytes]
+    runs: Path
+    interrupt: Interrupt = field(default_factory=Interrupt)
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    taken: bool = False
+    folder: AttemptFolder | None = None
+    sight: Sight | None = None
+    trouble: Trouble | None = None
+
+    def started(self, attempt: Attempt) -> None:
+        self.folder = AttemptFolder.of(self.runs, attempt)
+
+    def watch(self, sight: Sight) -> None:
+        self.sight = sight
+
+    def stop(self, reason: signal.Signals) -> None:
+        self.interrupt.signal = self.interrupt.signal or reason
+        if not self.taken:
+            self.taken = True
+            self.done.set()
+
+
+class Station:
+    def __init__(self, caller: Caller, worker: Any) -> None:
+        self.caller, self.worker = caller, worker
+        self.runs = _runs_of(worker)
+        self.heard = time.monotonic()
+        self.run: Run | None = None
+        self._turn = asyncio.Lock()
+        self._services = AsyncExitStack()
+        self._harness: Harness | None = None
+        self._upstream: Upstream | None = None
+        self._keeping = asyncio.create_task(self._keep())
+
+    @asynccontextmanager
+    async def harness(self, model: ModelSettings | None) -> AsyncIterator[Harness]:
+        async with self._turn:
+            upstream = (model and upstream_for(model)) or self._upstream
+            if upstream != self._upstream:
+                await self.close_services()
+            if self._harness is None:
+                backend = await asyncio.to_thread(choose_backend, self.caller.backend, _unsaid)
+                versions = await asyncio.to_thread(backend.prepare)
+                self.runs.mkdir(exist_ok=True)
+                opening = open_harness(backend, versions, self.runs, upstream)
+                self._harness = await self._services.enter_async_context(opening)
+                self._upstream = upstream
+            try:
+                yield self._harness
+            except HarnessError:
+                await self.close_services()
+                raise
+
+    async def close_services(self) -> None:
+        """The next job starts new ones."""
+        self._harness = None
+        with suppress(Exception):
+            await self._services.aclose()
+
+    async def _keep(self) -> None:
+        with suppress(asyncio.CancelledError):  # the worker's loop is ending, and waits for us
+            while not self._deserted():
+                await asyncio.sleep(POLL_SECONDS)
+        del _stations[self.caller.id]
+        if self.run:
+            self.run.stop(signal.SIGHUP)
+            await self.run.done.wait()
+        async with self._turn:
+            await self.close_services()
+
+    def _deserted(self) -> bool:
+        # The scheduler cancels a client's tasks as soon as its connection closes.
+        run = self.run
+        task = run and not run.done.is_set() and self.worker.state.tasks.get(run.key)
+        cancelled = task and task.state == "cancelled"
+        closing = self.worker.status.name in ("closing", "closed")
+        return bool(cancelled) or closing or time.monotonic() - self.heard > LEASE_SECONDS
+
+
+_stations: dict[str, Station] = {}
+
+
+def _station(caller: Caller, worker: Any) -> Station:
+    if caller.id not in _stations:
+        _stations[caller.id] = Station(caller, worker)
+    _stations[caller.id].heard = time.monotonic()
+    return _stations[caller.id]
+
+
+def _runs_of(worker: Any) -> Path:
+    return Path(worker.local_directory).resolve() / "nxrev"
+
+
+def _unsaid(_: str) -> None:
+    return None
+
+
+def _trouble(error: Exception) -> Trouble:
+    """Its line alone, to be returned: Dask logs the arguments of a function that raises."""
+    kinds = (kind for kind in (KeyRefusedError, UsageError) if isinstance(error, kind))
+    return next(kinds, HarnessError)(describe(error))
+
+
+# The caller runs these with `Client.run`, which fills in `dask_worker`.
+
+
+async def versions(caller: Caller, dask_worker: Any) -> dict[str, str] | Trouble:
+    try:
+        backend = await asyncio.to_thread(choose_backend, caller.backend, _unsaid)
+        return {"nxrev": version("nxrev"), **await asyncio.to_thread(backend.prepare)}
+    except Exception as error:
+        return _trouble(error)
+
+
+async def check_model(
+    caller: Caller, model: ModelSettings, dask_worker: Any
+) -> ModelSettings | Trouble:
+    try:
+        async with _station(caller, dask_worker).harness(model) as harness:
+            return await harness.check_model(model)
+    except Exception as error:
+        return _trouble(error)
+
+
+async def accept(
+    caller: Caller, key: str, job: Job, handout: dict[str, bytes], dask_worker: Any
+) -> None:
+    station = _station(caller, dask_worker)
+    if station.run:  # one that the caller has given up for lost
+        station.run.stop(signal.SIGHUP)
+    station.run = Run(key, job, handout, station.runs)
+
+
+async def report(caller: Caller, key: str, sizes: dict[str, int], stop: bool) -> Report | None:
+    """Renews the lease. None if this worker no longer has the job."""
+    station = _stations.get(caller.id)
+    if station is None or (run := station.run) is None or run.key != key:
+        return None
+    station.heard = time.monotonic()
+    if stop:
+        run.stop(signal.SIGINT)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(run.done.wait(), REPORT_SECONDS)
+    done = run.done.is_set()
+    copy = await asyncio.to_thread(read_copy, run.folder, sizes) if run.folder else None
+    status = read_status(run.folder.path) if run.folder else None
+    return Report(done, copy, run.sight, status, run.trouble)
+
+
+async def recover(place: Path, sizes: dict[str, int], dask_worker: Any) -> Copy | None:
+    """The rest of an attempt whose caller died, once it has ended."""
+    folder = AttemptFolder(_runs_of(dask_worker) / place)
+    while folder.path.is_dir():
+        with folder.lock() as free:
+            if free:
+                return await asyncio.to_thread(read_copy, folder, sizes)
+        await asyncio.sleep(POLL_SECONDS)
+    return None
+
+
+async def discard(place: Path, dask_worker: Any) -> None:
+    """The caller has stored this attempt."""
+    await asyncio.to_thread(shutil.rmtree, _runs_of(dask_worker) / place, ignore_errors=True)
+
+
+async def leave(caller: Caller) -> None:
+    if station := _stations.get(caller.id):
+        station.heard = float("-inf")
+
+
+async def play(caller_id: str, key: str) -> None:
+    """The Dask task. It holds one of the worker's threads for as long as the attempt runs."""
+    station = _stations.get(caller_id)
+    if station is None or (run := station.run) is None or run.key != key or run.taken:
+        return
+    run.taken = True
+    try:
+        with tempfile.TemporaryDirectory(dir=station.worker.local_directory) as scratch:
+            prepared = replace(run.job.plan.prepared, files=_unpack(run.handout, Path(scratch)))
+            plan = replace(run.job.plan, prepared=prepared, cost_slice=run.job.cost_slice)
+            async with station.harness(plan.model) as harness:
+                result = await run_attempt(harness, plan, run.interrupt, run)
+                if result.cause is Cause.HARNESS:  # a service may have died
+                    await station.close_services()
+    except Exception as error:
+        run.trouble = _trouble(error)
+    finally:
+        run.done.set()
+
+
+def _unpack(handout: dict[str, bytes], scratch: Path) -> dict[str, Path]:
+    files = {name: scratch / str(number) for number, name in enumerate(handout)}
+    for name, path in files.items():
+        path.write_bytes(handout[name])
+    return files

@@ -1,0 +1,1 @@
+"""Which attempts a sweep still needs, and what they would cost."""

@@ -1,0 +1,1 @@
+"""When and where a sweep's attempts start."""

@@ -1,0 +1,181 @@
+"""Follow the schedule: start attempts, take in their folders, and stop when going on is futile."""
+
+import asyncio
+import errno
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from nxrev_core.errors import KeyRefusedError
+from nxrev_core.records.attempt import Attempt, Cause, Outcome
+from nxrev_core.rules.meter import cut_by_cap
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.storage.sweeps import Cell, Entry
+from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
+from nxrev_runner.attempt.referee import Sight
+from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.interrupt import POLL_SECONDS, Interrupt, InterruptedSetupError
+from nxrev_runner.sweep.planning.spending import spent_on
+from nxrev_runner.sweep.scheduling.executor import Executor, Job, NowhereToRunError
+from nxrev_runner.sweep.scheduling.schedule import Schedule
+
+MIN_FREE_BYTES = 8 << 20
+_DISK_FULL = re.compile(f"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}")
+_BLIND_CAP = (
+    "warning: cost caps have no effect on {}, since its server reports no cost, and no prices or "
+    "no tokens to estimate one from"
+)
+
+
+def cell_name(plan: Plan) -> str:
+    scripted = " (scripted)" if plan.model.scripted else ""
+    return f"{plan.model.name}{scripted} on task {plan.prepared.task.id}, repeat {plan.repeat}"
+
+
+class Driver:
+    def __init__(
+        self,
+        executor: Executor,
+        plans: Mapping[Cell, Plan],
+        jobs: int,
+        dollars_left: float | None,
+        runs: Path,
+        observer: Observer,
+        *,
+        sliced: bool,
+    ) -> None:
+        """`sliced` is for an executor whose attempts share no proxy, and so no cap."""
+        self.entries: list[Entry] = []
+        self.stopped: str | None = None  # why no further attempt starts
+        self._executor = executor
+        self._plans = plans
+        self._schedule = Schedule(plans, jobs)
+        self._dollars_left = dollars_left
+        self._sliced = sliced
+        self._slices: dict[Cell, float] = {}
+        self._runs = runs
+        self._observer = observer
+        self._abort = Interrupt()
+        self._blind: set[str] = set()
+
+    async def run(self, interrupt: Interrupt) -> None:
+        async with asyncio.TaskGroup() as attempts:
+            while self._schedule.running or not (self.stopped or self._schedule.done):
+                if interrupt.signal:
+                    self._abort.signal = interrupt.signal
+                    self._stop(f"it got {interrupt.signal.name}")
+                elif self._dollars_left is not None and self._dollars_left <= 0:
+                    # The proxy cuts the running attempts; a reply already paid for may still pass.
+                    self._stop("its cost cap is spent; raise --max-total-cost")
+                elif self._schedule.room() and self._disk_is_full():
+                    self._stop(f"the disk of {self._runs} is full; make room")
+                may_start = not self.stopped and self._has_a_slice()
+                if may_start and (cell := self._schedule.start_next(time.monotonic())):
+                    attempts.create_task(self._try(cell, self._job(cell)))
+                await asyncio.sleep(POLL_SECONDS)
+
+    def _disk_is_full(self) -> bool:
+        try:
+            return shutil.disk_usage(self._runs).free < MIN_FREE_BYTES
+        except OSError:
+            return False  # the attempt will say what is wrong with the folder
+
+    def _has_a_slice(self) -> bool:
+        """After a lost slice, the rest may be in others' hands. A crumb would only buy a fault."""
+        if self._dollars_left is None or not self._slices:
+            return True
+        free = self._dollars_left - sum(self._slices.values())
+        return free >= self._dollars_left / (10 * self._schedule.jobs)
+
+    def _job(self, cell: Cell) -> Job:
+        if self._sliced and self._dollars_left is not None:
+            free = max(0, self._dollars_left - sum(self._slices.values()))
+            self._slices[cell] = free / (self._schedule.room() + 1)
+        return Job(self._plans[cell], self._slices.get(cell))
+
+    async def _try(self, cell: Cell, job: Job) -> None:
+        name, say = cell_name(job.plan), self._observer.say
+        watcher = _Watcher(name, say, lambda: self._slow_down(cell))
+        scored = outage = False
+        try:
+            result = await self._executor.run(job, self._abort, watcher)
+        except InterruptedSetupError:
+            pass
+        except NowhereToRunError as error:
+            self._stop(str(error))
+        except Exception as error:
+            problem = describe(error)
+            say(f"{name} could not start: {problem}")
+            if isinstance(error, KeyRefusedError) or _DISK_FULL.search(problem):
+                self._stop_at_once(problem)
+        else:
+            self._observer.finished(result)
+            scored = await self._take_in(result)
+            outage = result.cause is Cause.PROVIDER
+        self._slices.pop(cell, None)
+        if scored:
+            self._schedule.scored(cell, rate_limited=bool(watcher.rate_limited))
+        else:
+            wait = self._schedule.faulted(cell, time.monotonic(), outage=outage)
+            if not self.stopped:
+                say(f"{name}: " + (f"again in {wait} s" if wait else "given up for this run"))
+
+    async def _take_in(self, result: StoredResult) -> bool:
+        """Whether the cell has a score now. Only what is on disk counts."""
+        folder, message = AttemptFolder(result.path), result.message or ""
+        try:
+            entry = Entry(folder, folder.attempt(), folder.latest_result())
+            cost = await asyncio.to_thread(spent_on, [entry])
+        except DamagedFileError as error:
+            self._stop_at_once(message or str(error))
+            return False
+        self.entries.append(entry)
+        self._warn_if_blind(entry, cost)
+        if self._dollars_left is not None:
+            self._dollars_left = round(self._dollars_left - cost, 12)
+        if result.cause is Cause.ACCOUNT and not cut_by_cap(result):
+            self._stop_at_once(f"the account was refused ({message}); check the key and its credit")
+        elif result.cause is Cause.HARNESS and _DISK_FULL.search(message):
+            self._stop_at_once(f"a disk is full ({message}); make room")
+        return result.outcome is not Outcome.FAULT
+
+    def _warn_if_blind(self, entry: Entry, cost: float) -> None:
+        model, result = entry.attempt.model, entry.result
+        capped = self._dollars_left is not None or entry.attempt.limits.max_cost is not None
+        unknown = result.calls.counted and result.cost_usd is None and not cost
+        if capped and unknown and not model.scripted and model.name not in self._blind:
+            self._blind.add(model.name)
+            self._observer.say(_BLIND_CAP.format(model.name))
+
+    def _slow_down(self, cell: Cell) -> None:
+        if self._schedule.rate_limited(cell.model, time.monotonic()):
+            model, left = self._plans[cell].model.name, self._schedule.parallelism(cell.model)
+            self._observer.say(f"{model} is rate-limited; running {left} of its attempts at a time")
+
+    def _stop(self, why: str) -> None:
+        self.stopped = self.stopped or why
+
+    def _stop_at_once(self, why: str) -> None:
+        self._stop(why)
+        self._abort.raise_for("the sweep")
+
+
+class _Watcher(Observer):
+    def __init__(self, name: str, say: Callable[[str], None], slow_down: Callable[[], None]):
+        self._name, self._say, self._slow_down = name, say, slow_down
+        self.rate_limited = 0
+
+    def say(self, line: str) -> None:
+        self._say(line)
+
+    def started(self, attempt: Attempt) -> None:
+        self._say(f"attempt {attempt.id}: {self._name}")
+
+    def watch(self, sight: Sight) -> None:
+        if sight.proxy.rate_limited > self.rate_limited:
+            self.rate_limited = sight.proxy.rate_limited
+            self._slow_down()

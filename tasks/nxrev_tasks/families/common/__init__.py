@@ -1,0 +1,1 @@
+"""What the generators and their solvers share."""

@@ -1,0 +1,1 @@
+"""The `constructor` family: its generator, its source and its solver."""

@@ -1,0 +1,1 @@
+"""The `demo` task: its generator, its source and its solver."""

@@ -1,0 +1,1 @@
+"""The `dwarf` family: its generator, its source and its solver."""

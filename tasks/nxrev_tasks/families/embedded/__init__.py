@@ -1,0 +1,1 @@
+"""The `embedded` family: its generator, its source and its solver."""

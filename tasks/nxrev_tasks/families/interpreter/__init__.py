@@ -1,0 +1,1 @@
+"""The `interpreter` family: its generator, its source and its solver."""

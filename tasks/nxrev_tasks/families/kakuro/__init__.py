@@ -1,0 +1,1 @@
+"""The `kakuro` family: its generator, its source and its solver."""

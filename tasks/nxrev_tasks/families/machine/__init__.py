@@ -1,0 +1,1 @@
+"""The `machine` family: its generator, its source and its solver."""

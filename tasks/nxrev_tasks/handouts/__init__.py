@@ -1,0 +1,1 @@
+"""The files that the agent is given: downloaded, unpacked and cached."""

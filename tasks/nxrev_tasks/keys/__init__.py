@@ -1,0 +1,1 @@
+"""Where answer keys come from, and whether they can be used."""

@@ -1,0 +1,277 @@
+"""The command over the real services. A stand-in for the agent makes one call and leaves."""
+
+import asyncio
+import os
+import signal
+import threading
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from nxrev.main import invoke
+from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome
+from nxrev_core.storage.store import encode
+from nxrev_core.storage.sweeps import read_entries, read_sweep
+from nxrev_runner.attempt import supervisor
+from nxrev_runner.attempt.services import Harness
+from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sweep.config.request import request_from
+from nxrev_runner.sweep.scheduling import driver, schedule
+from support.command import KEY, command_line, descendants, write_task
+from support.upstream import MODEL, HttpError, Say, Upstream
+
+
+class OneCall:
+    decompiler = "none"
+
+    def __init__(self, socket):
+        self.socket = socket
+
+    async def run_agent(self, token):
+        transport = httpx.AsyncHTTPTransport(uds=str(self.socket), verify=False)
+        async with httpx.AsyncClient(transport=transport, timeout=60) as client:
+            await client.post(
+                "http://proxy/v1/chat/completions",
+                headers={"Authorization": f"Bearer {token}"},
+                json={"messages": [{"role": "user", "content": "Go."}], "stream": True},
+            )
+        yield Exit(0, "")
+
+    async def failure(self):
+        await asyncio.Event().wait()
+
+
+@pytest.fixture
+def upstream():
+    with Upstream(models=(MODEL, "test/other")) as server:
+        yield server
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch, capsys, upstream):
+    @asynccontextmanager
+    async def box(harness, _):
+        yield OneCall(harness.services.proxy_socket.with_name("proxy") / "socket")
+
+    monkeypatch.setattr(Harness, "box", box)
+    monkeypatch.setattr(supervisor, "launch_for", lambda _, token: token)
+    monkeypatch.setattr(supervisor, "REQUIRED_TOOLS", ())
+    monkeypatch.setattr(schedule, "BACK_OFF_SECONDS", (0.01, 0.02))
+    monkeypatch.setattr(schedule, "STAGGER_SECONDS", 0)
+    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    monkeypatch.chdir(write_task(tmp_path / "hello").parent)
+
+    def run(options="", what=f"--model {MODEL} --task hello --name n"):
+        where = f"--backend local --jobs 1 --base-url {upstream.url}"
+        status = invoke(f"sweep {where} {what} {options}".split())
+        return status, " ".join("".join(capsys.readouterr()).split())
+
+    return run
+
+
+def causes():
+    entries = sorted(read_entries(Path("runs"), pytest.fail), key=lambda e: e.attempt.started_at)
+    return [entry.result.cause for entry in entries]
+
+
+def test_faults_are_bounded_kept_and_run_again_under_the_same_conditions(sweep, upstream):
+    upstream.steps = [HttpError(400)]
+    assert (sweep()[0], causes()) == (1, ["provider"] * 3)
+    seed = read_sweep(Path("runs"), "n").seed
+    status, said = sweep("--max-calls 7 --model test/other")
+    assert status == 2
+    assert "model test/other is new; max_calls was 30, is now 7" in said
+    upstream.steps = [Say("No idea.")]
+    status, said = sweep("--resume", what="")
+    assert (status, causes()[3:]) == (0, ["stopped"])
+    assert f"seed {seed}" in said
+    assert "test/model 0 0 1 0 3 100 20 $0.0010" in said
+    Path("hello/hello").write_text("Rebuilt.")
+    assert "the files of task hello changed" in sweep()[1]
+
+
+def test_the_cap_stops_it_and_counts_earlier_invocations(sweep):
+    assert sweep("--repeats 3 --max-total-cost 0.0005")[0] == 1
+    status, said = sweep("--repeats 3 --max-total-cost 0.0015")
+    assert (status, causes()) == (1, ["stopped"] * 2)
+    assert "cost cap is spent" in said
+
+
+@pytest.mark.parametrize("what", ["--resume", f"--model {MODEL} --task hello --name n --repeats 3"])
+def test_a_resume_keeps_the_cap(sweep, what):
+    sweep("--repeats 3 --max-total-cost 0.0005")
+    status, said = sweep(what=what)
+    assert (status, causes()) == (1, ["stopped"])
+    assert "keeps its cost cap of $0.0005" in said
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"result.json": "{"},
+        {"attempt.json": "{"},
+        {"rescores.jsonl": "{\n"},
+        {"calls.jsonl": None},
+        {"attempt.json": None, "calls.jsonl": None},
+        {"attempt.json": None, "result.json": None},
+        {"result.json": None, "calls.jsonl": "{\n"},
+    ],
+    ids=str,
+)
+def test_a_damaged_attempt_still_counts_against_the_cap(sweep, upstream, damage):
+    sweep("--repeats 2 --max-total-cost 0.001")
+    (folder,) = Path("runs").glob("test--model/*/*")
+    for name, junk in damage.items():
+        file = folder / name
+        if junk is None:
+            file.unlink()
+        else:
+            file.write_text(junk + (file.read_text() if file.exists() else ""))
+    status, said = sweep("--repeats 2")
+    assert (status, len(upstream.requests)) == (1, 1)
+    assert "cost cap is spent" in said
+
+
+@pytest.mark.parametrize("damaged", ["result.json", "attempt.json"])
+def test_a_damaged_attempt_of_an_earlier_sweep_does_not(sweep, upstream, damaged):
+    sweep(what=f"--model {MODEL} --task hello --name earlier")
+    (folder,) = Path("runs").glob("test--model/*/*")
+    (folder / damaged).write_text("{")
+    folder.rename(folder.with_name("20200101T000000-abcdef"))
+    assert (sweep("--max-total-cost 0.001")[0], len(upstream.requests)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("second", "totals"),
+    [
+        (Say("No idea.", usage=None), "not reported not reported not reported"),
+        (Say("No idea."), "at least 100 at least 20 at least $0.0010"),
+    ],
+)
+def test_usage_that_is_not_reported_is_not_shown_as_zero(sweep, upstream, second, totals):
+    upstream.steps = [Say("No idea.", usage=None), second]
+    _, said = sweep("--repeats 2")
+    assert "0 failed; tokens not reported, cost not reported" in said
+    assert f"test/model 0 0 2 0 0 {totals}" in said
+
+
+def test_a_slow_attempt_holds_back_none_of_a_shared_cap(sweep, upstream):
+    def last(_):
+        gate.set()
+        return Say("No idea.")
+
+    gate = threading.Event()
+    upstream.steps = [Say("Slow.", gate=gate), Say("Dear.", cost=0.6), last]
+    status, _ = sweep("--repeats 3 --jobs 2 --max-total-cost 1 --timeout 30")
+    assert (status, causes()) == (0, ["stopped"] * 3)
+
+
+def test_429s_lower_the_parallelism(sweep, upstream):
+    upstream.steps = [HttpError(429, retry_after=0), Say("No idea.", delay=1)]
+    status, said = sweep("--repeats 2 --jobs 2")
+    assert (status, causes()) == (0, ["stopped"] * 2)
+    assert "test/model is rate-limited; running 1 of its attempts at a time" in said
+
+
+def test_a_key_that_is_revoked_stops_it_and_its_resume(sweep, upstream, monkeypatch):
+    def revoke(_):
+        upstream.key = "another"
+        return Say("No idea.")
+
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    upstream.steps = [revoke]
+    for starts in (1, 0):
+        status, said = sweep("--repeats 3")
+        assert (status, causes(), said.count("could not start")) == (1, ["stopped"], starts)
+        assert f"the sweep stopped: {upstream.url} refused the API key" in said
+
+
+def test_a_pass_that_rescore_made_a_fault_is_run_again(sweep):
+    sweep()
+    (entry,) = read_entries(Path("runs"), pytest.fail)
+    accepted = (GradedAnswer(answer="test{wrong}", verdict="accepted"),)
+    passed = {"outcome": Outcome.PASS, "cause": Cause.ACCEPTED, "submissions": accepted}
+    (entry.folder.path / "result.json").write_bytes(encode(entry.result.model_copy(update=passed)))
+    assert (sweep()[0], causes()) == (0, ["accepted"])
+    assert invoke(["rescore", "--task", "hello"]) == 0
+    assert (sweep()[0], causes()) == (0, ["harness", "stopped"])
+
+
+def test_spent_credit_stops_all(sweep, upstream):
+    upstream.steps = [HttpError(402, "Insufficient credits")]
+    status, said = sweep("--repeats 3")
+    assert (status, causes()) == (1, ["account"])
+    assert "test/model 0 0 0 3 1" in said
+
+
+def test_slips_hold_up_nothing_and_can_be_corrected(sweep):
+    status, said = sweep("--model test/otehr --task nosuch")
+    assert (status, causes()) == (1, ["stopped"])
+    assert "unknown model test/otehr" in said and "unknown task 'nosuch'" in said
+    assert (sweep("--model test/other")[0], causes()) == (0, ["stopped"] * 2)
+
+
+def test_nothing_to_run_leaves_nothing(sweep):
+    assert sweep(what="--model test/otehr --task hello")[0] == 2
+    assert not Path("runs").exists()
+
+
+def test_dead_services_are_started_again(sweep, upstream):
+    def kill_grader(_):
+        for pid in descendants(os.getpid()):
+            if "nxrev_grader" in command_line(pid) and str(home) in command_line(pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        return Say(end="stall")
+
+    home = Path.cwd()
+    upstream.steps = [kill_grader, Say("No idea.")]
+    assert (sweep()[0], causes()) == (0, ["harness", "stopped"])
+
+
+def test_a_full_disk_stops_it(sweep, monkeypatch):
+    monkeypatch.setattr(driver, "MIN_FREE_BYTES", 1 << 60)
+    status, said = sweep()
+    assert (status, causes()) == (1, [])
+    assert "is full" in said
+
+
+def test_a_dry_run_estimates_and_creates_nothing(sweep, upstream):
+    status, said = sweep("--dry-run --model reference")
+    assert (status, upstream.requests, Path("runs").exists()) == (0, [], False)
+    assert "about $0.9900 (today's prices, and a guess" in said
+    assert "reference (scripted)" in said
+    sweep()
+    assert "about $0.1400" in sweep("--dry-run --name next --repeats 1000")[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("repeat = 2", "unknown key repeat (did you mean repeats"),
+        ("[[models]]\nid = 'a'\nlable = 'b'", "unknown key lable (did you mean label"),
+        ("[[models]]\nid = 'a'\ntasks = ['b']", "move it above"),
+        ("repeats = 0", "repeats must be a whole number"),
+        ("name = '../x'", "name must be"),
+        ("models = ['a', {id = 'a', providers = 'b'}]", "give each a label"),
+    ],
+)
+def test_a_bad_file_is_explained(sweep, text, problem):
+    Path("s.toml").write_text(text)
+    status, said = sweep(what="s.toml")
+    assert status == 2
+    assert problem in said
+
+
+def test_a_file_as_windows_saves_it_finds_folders_beside_it(tmp_path):
+    folder, file = write_task(tmp_path / "hello"), tmp_path / "s.toml"
+    file.write_bytes(b"\xef\xbb\xbftasks = ['hello', 7]\r\nmodels = ['a']\r\nrepeats = 2\r\n")
+    request = request_from(file, repeats=5)
+    assert (request.tasks, request.repeats) == ((str(folder), "7"), 5)
+
+
+def test_the_example_is_a_sweep():
+    request = request_from(Path(__file__).parents[3] / "examples/maru6.toml")
+    assert (request.tasks, request.models[0].providers) == (("maru6",), ("openai",))
