@@ -1,6 +1,6 @@
 """Read text as people save it, and keep text from models, handouts and providers inert."""
 
-import codecs
+import json
 import re
 
 # C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
@@ -9,8 +9,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def decode_saved(data: bytes, errors: str = "strict") -> str:
     """UTF-8 with or without a BOM, or the UTF-16 that PowerShell writes."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def printable(text: str) -> str:

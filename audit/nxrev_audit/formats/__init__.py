@@ -12,7 +12,7 @@ from nxrev_audit.formats.attempt import Keys
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
-from nxrev_core.storage.folder import ATTEMPT, CALLS, RESULT, AttemptFolder
+from nxrev_core.storage.folder import ATTEMPT, CALLS, RESULT, AttemptFolder, walk
 
 MAX_LOG_BYTES = 256 * 2**20
 
@@ -63,7 +63,7 @@ def _below(path: Path) -> Iterator[Path]:
         yield path.parent if os.path.lexists(path) and _is_attempt(path.parent) else path
         return
     unreadable: list[OSError] = []
-    for name, subfolders, files in os.walk(path, onerror=unreadable.append):
+    for name, subfolders, files in walk(path, unreadable.append):
         folder = Path(name)
         if _is_attempt(folder):
             subfolders.clear()

@@ -14,7 +14,7 @@ from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Stored
 from nxrev_core.records.audit import Audit, Evidence, FlagOrigin, Provenance
 from nxrev_core.storage import store
-from nxrev_core.storage.places import chosen_by, xdg_folder
+from nxrev_core.storage.places import chosen_by, data_folder
 
 REVIEWS = "reviews.jsonl"
 PERSON = "person"
@@ -43,7 +43,7 @@ class Rejection(Stored):
 
 def shared_file() -> Path:
     """For other harnesses' logs and for techniques. Not in the cache, which people delete."""
-    return chosen_by("NXREV_REVIEWS") or xdg_folder("XDG_DATA_HOME", ".local/share") / REVIEWS
+    return chosen_by("NXREV_REVIEWS") or data_folder() / REVIEWS
 
 
 def file_for(trace: Trace) -> Path:

@@ -12,7 +12,7 @@ from rich.text import Text
 from nxrev.render.terminal import PlainConsole, model_label, tokens_so_far
 from nxrev_core.errors import UsageError
 from nxrev_core.records.control import ProxyStatus
-from nxrev_core.storage.folder import ATTEMPT, RESULT
+from nxrev_core.storage.folder import ATTEMPT, RESULT, walk
 from nxrev_core.storage.live import LiveStatus, read_status
 from nxrev_core.text import one_line
 
@@ -31,7 +31,7 @@ class Lookout:
 
     def running(self) -> list[LiveStatus]:
         found = []
-        for directory, below, files in os.walk(self._root):
+        for directory, below, files in walk(self._root):
             if ATTEMPT not in files:
                 below[:] = [name for name in below if f"{directory}/{name}" not in self._finished]
             elif RESULT in files:

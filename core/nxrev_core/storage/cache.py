@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nxrev_core.storage.places import chosen_by, xdg_folder
+from nxrev_core.storage.places import USER_FOLDERS, chosen_by
 
 
 def cache_dir() -> Path:
-    return chosen_by("NXREV_CACHE") or xdg_folder("XDG_CACHE_HOME", ".cache")
+    return chosen_by("NXREV_CACHE") or USER_FOLDERS.user_cache_path.absolute()

@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,6 +29,9 @@ SUBMISSIONS = "submissions.jsonl"
 AGENT = "agent.jsonl"
 RESULT = "result.json"
 RESCORES = "rescores.jsonl"
+PRIVATE = "private"  # an empty file: the task was marked private after this attempt
+
+_OWNER_ONLY = 0o700
 
 
 def new_attempt_id(now: datetime) -> str:
@@ -71,7 +74,17 @@ class AttemptFolder:
         return (self.path / RESULT).exists()
 
     def attempt(self) -> Attempt:
-        return store.read_json(self.path / ATTEMPT, Attempt.model_validate)
+        attempt = store.read_json(self.path / ATTEMPT, Attempt.model_validate)
+        if not (self.path / PRIVATE).exists():
+            return attempt
+        task = attempt.task.model_copy(update={"private": True})
+        return attempt.model_copy(update={"task": task})
+
+    def mark_private(self) -> None:
+        """From now on the attempt reads as one of a private task, and only its owner opens it."""
+        if not self.attempt().task.private:
+            (self.path / PRIVATE).touch()
+        self.path.chmod(_OWNER_ONLY)
 
     def result(self) -> Result:
         return store.read_json(self.path / RESULT, Result.model_validate)
@@ -95,6 +108,8 @@ class AttemptFolder:
         return store.read_lines(self.path / AGENT, _agent_line)
 
     def write_attempt(self, attempt: Attempt) -> None:
+        if attempt.task.private:
+            self.path.chmod(_OWNER_ONLY)
         store.write_atomically(self.path / ATTEMPT, store.encode(attempt, indent=2))
 
     def derive(self) -> Result:
@@ -106,6 +121,8 @@ class AttemptFolder:
     def close(self) -> Result:
         """Write the result. The caller holds the lock, and the services have let go."""
         result = self.derive()
+        if self.attempt().task.private:  # a service's container may have been let in meanwhile
+            self.mark_private()
         store.write_atomically(self.path / RESULT, store.encode(result, indent=2))
         return result
 
@@ -115,14 +132,33 @@ def _agent_line(value: Any) -> AgentEvent | Ending:
     return (Ending if is_ending else AgentEvent).model_validate(value)
 
 
+def walk(
+    root: Path, unreadable: Callable[[OSError], None] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Like `os.walk`, in order, and through links: a model's folder may lie on another disk."""
+    trees = [Path(os.path.realpath(root))]
+
+    def is_new(link: Path) -> bool:
+        """A link into a tree that is walked anyway, or to a folder above one, would count twice."""
+        target = Path(os.path.realpath(link))
+        if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in trees):
+            return False
+        trees.append(target)
+        return True
+
+    for directory, below, files in os.walk(root, onerror=unreadable, followlinks=True):
+        paths = (Path(directory, name) for name in sorted(below))
+        below[:] = [path.name for path in paths if not path.is_symlink() or is_new(path)]
+        yield directory, below, files
+
+
 def find_attempts(root: Path, *, also_damaged: bool = False) -> Iterator[AttemptFolder]:
     """Every attempt at or below `root`, in the order of their paths.
 
     `also_damaged` adds those that lost their attempt.json, and last the unreadable folders.
     """
     unreadable: list[OSError] = []
-    for directory, subdirectories, files in os.walk(root, onerror=unreadable.append):
-        subdirectories.sort()
+    for directory, subdirectories, files in walk(root, unreadable.append):
         if ATTEMPT in files or (also_damaged and RESULT in files and not subdirectories):
             subdirectories.clear()
             yield AttemptFolder(Path(directory))

@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+from platformdirs.unix import Unix
+
+USER_FOLDERS = Unix("nxrev")  # ~/.cache, ~/.config and ~/.local/share, on macOS too
+
 
 def expanded(path: Path | str) -> Path:
     """An unknown `~user` stays as it is, where `Path.expanduser` would raise."""
@@ -14,9 +18,9 @@ def chosen_by(variable: str) -> Path | None:
     return expanded(chosen).absolute() if chosen else None
 
 
-def xdg_folder(variable: str, under_home: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / under_home).absolute() / "nxrev"
-
-
 def config_folder() -> Path:
-    return xdg_folder("XDG_CONFIG_HOME", ".config")
+    return USER_FOLDERS.user_config_path.absolute()
+
+
+def data_folder() -> Path:
+    return USER_FOLDERS.user_data_path.absolute()
