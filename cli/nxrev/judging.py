@@ -9,9 +9,10 @@ from nxrev_audit import auditing
 from nxrev_audit.judges.agreement import between_lenses
 from nxrev_audit.judges.panel import Panel
 from nxrev_audit.trace import Trace
+from nxrev_core.api_keys import OPENROUTER_VARIABLE, is_openrouter
 from nxrev_core.errors import UsageError
 from nxrev_core.records.audit import Audit
-from nxrev_runner.attempt.options import KEY_VARIABLE, checked_base_url, find_key, model_from
+from nxrev_runner.attempt.options import checked_base_url, find_key, model_from
 
 RUNS_AT_ONCE = 8
 RUNS_IN_MEMORY = 64
@@ -25,9 +26,9 @@ def panel_for(
     models = [model_from(judge, base_url) for judge in judges]
     if any(model.scripted for model in models):
         raise UsageError("the scripted model cannot judge; give --judge a model id")
-    root, key = checked_base_url(base_url), find_key()
-    if root is None and key is None:
-        raise UsageError(f"no API key; set {KEY_VARIABLE} in the environment or in .env")
+    root = checked_base_url(base_url)
+    if (key := find_key(root)) is None and is_openrouter(root):
+        raise UsageError(f"no API key; set {OPENROUTER_VARIABLE} in the environment or in .env")
     return Panel([model.id for model in models], root, key, say, private_tasks)
 
 

@@ -16,7 +16,6 @@ from nxrev_core.records.limits import Limits
 from nxrev_core.rules.meter import Meter
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line
-from nxrev_runner.attempt.options import KEY_VARIABLE
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.sandbox.base import Check
 from nxrev_runner.sandbox.local import LocalBackend
@@ -35,7 +34,7 @@ _REQUEST = {
     "stream": True,
 }
 _FIXES = {
-    CallEnd.ACCOUNT: f"check {KEY_VARIABLE} and its credit",
+    CallEnd.ACCOUNT: "check the key and its credit",
     CallEnd.BAD_REQUEST: "check --model and --base-url, and that the server takes tools",
     CallEnd.CONTEXT_OVERFLOW: "give the server a larger context",
 }

@@ -75,7 +75,11 @@ class Exchange:
             said = b""
             with suppress(aiohttp.ClientError):
                 said = await read_up_to(response.content, _MAX_ERROR_BYTES)
-            self.reader.fail(failures.of_response(response.status, self._link.scrub(said)))
+            failure = failures.of_response(response.status, self._link.scrub(said))
+            if response.status == 401:
+                advice = f"set a valid key as {self._link.key_variable}"
+                failure = failure._replace(message=f"{failure.message[:400]}; {advice}")
+            self.reader.fail(failure)
 
     async def _follow(self, response: aiohttp.ClientResponse) -> None:
         # The first bytes tell a stream from plain JSON. Content types are too often wrong.

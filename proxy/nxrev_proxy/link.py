@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
+from nxrev_core.api_keys import OPENROUTER_URL, is_openrouter, key_variable
 from nxrev_core.errors import UsageError
-from nxrev_core.records.control import OPENROUTER_URL, Upstream
+from nxrev_core.records.control import Upstream
 from nxrev_core.text import one_line
 from nxrev_proxy.parking import Parked
 
@@ -31,15 +32,17 @@ class Link:
     def __init__(self, session: aiohttp.ClientSession, upstream: Upstream) -> None:
         self._session = session
         self.url = (upstream.base_url or OPENROUTER_URL).strip().rstrip("/")
-        self.openrouter = self.url == OPENROUTER_URL
         if not _is_http(self.url) or "@" in urlsplit(self.url).netloc:
             raise UsageError(
                 "the base URL is no http(s) address without a password; "
                 "give one such as http://localhost:8000/v1"
             )
+        self.openrouter, self.key_variable = is_openrouter(self.url), key_variable(self.url)
         self._key = (upstream.api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise UsageError("OPENROUTER_API_KEY holds a character that no key has; copy it again")
+            raise UsageError(
+                f"{self.key_variable} holds a character that no key has; copy it again"
+            )
         self.has_key = bool(self._key)
         self._proxy = proxy_for(self.url, upstream.proxies)
         self._tls = _trusting(upstream.certificates)

@@ -62,7 +62,7 @@ async def _get(link: Link, path: str) -> tuple[int, Any]:
 def _check_key(link: Link, list_status: int, key_status: int, key: Any) -> None:
     # Elsewhere, a gateway may answer 403 for a route that it does not have.
     if 401 in (list_status, key_status) or (link.openrouter and key_status == 403):
-        fix = "set a valid one as OPENROUTER_API_KEY"
+        fix = f"set a valid one as {link.key_variable}"
         if not link.has_key:
             raise UsageError(f"{link.url} needs an API key; {fix}")
         raise KeyRefusedError(f"{link.url} refused the API key; {fix}")

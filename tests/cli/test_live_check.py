@@ -9,7 +9,7 @@ KEY = "sk-or-v1-0123456789abcdef"
 @pytest.fixture
 def doctor(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    monkeypatch.setenv("NXREV_API_KEY", KEY)
 
     def call(*arguments):
         status = main.invoke(["doctor", *arguments])

@@ -11,10 +11,11 @@ import pytest
 
 from nxrev.render.show import print_attempt
 from nxrev_audit import formats
+from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.taskspec.answer import Kakuro
 from nxrev_core.taskspec.task import load_task
-from nxrev_runner.attempt.options import KEY_VARIABLE, find_key
+from nxrev_runner.attempt.options import find_key
 from nxrev_runner.sweep.config.request import request_from
 from support.command import TASK, write_task
 from support.records import ending, stored, submission, tool_event, uses
@@ -79,8 +80,8 @@ def test_sweep_file(tmp_path):
 
 def test_env_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv(KEY_VARIABLE, raising=False)
-    (tmp_path / ".env").write_text(f'OTHER=1\nexport {KEY_VARIABLE}="sk-test" # mine\n')
+    monkeypatch.delenv(OPENROUTER_VARIABLE, raising=False)
+    (tmp_path / ".env").write_text(f'OTHER=1\nexport {OPENROUTER_VARIABLE}="sk-test" # mine\n')
     fuzz(tmp_path / ".env", find_key)
 
 

@@ -44,7 +44,12 @@ def test_a_huge_file_is_refused(tmp_path, name, command, limit):
     done = subprocess.run(
         [sys.executable, "-c", CAPPED, *command.split()],
         cwd=tmp_path,
-        env={**os.environ, "OPENROUTER_API_KEY": "", "OPENBLAS_NUM_THREADS": "1"},
+        env={
+            **os.environ,
+            "OPENROUTER_API_KEY": "",
+            "NXREV_API_KEY": "",
+            "OPENBLAS_NUM_THREADS": "1",
+        },
         capture_output=True,
         text=True,
     )

@@ -15,7 +15,8 @@ SMALL = Path(command.__file__).with_name("small_ghidra.py")
 def use_small_server(user):
     note = user.home / "note.json"
     words = [sys.executable, str(SMALL), str(note), "{files}"]
-    user.environment |= {"NXREV_GHIDRA_SERVER": shlex.join(words), "OPENROUTER_API_KEY": KEY}
+    user.environment |= {"NXREV_GHIDRA_SERVER": shlex.join(words)}
+    user.environment |= {"OPENROUTER_API_KEY": KEY, "NXREV_API_KEY": KEY}
     return note
 
 

@@ -60,7 +60,7 @@ def test_an_agent_that_never_exits_is_ended_after_the_grace(user):
 
 
 def test_ctrl_c_however_often_records_interrupted(user):
-    user.environment["OPENROUTER_API_KEY"] = KEY
+    user.environment["NXREV_API_KEY"] = KEY
     with in_mid_call(user) as (runner, processes, _):
         for pid in processes:
             with suppress(OSError):  # some have made themselves unreadable

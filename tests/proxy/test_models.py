@@ -90,4 +90,5 @@ def test_openrouter_needs_a_key_and_a_list(monkeypatch, key, words):
 
     with Upstream(models=None) as upstream, pytest.raises(UsageError, match=words):
         monkeypatch.setattr(link, "OPENROUTER_URL", upstream.url)
+        monkeypatch.setattr(link, "is_openrouter", bool)
         asyncio.run(check())

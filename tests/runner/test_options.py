@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from nxrev_core.api_keys import OPENROUTER_VARIABLE, OTHER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.records.limits import Limits
 from nxrev_runner.attempt.options import (
-    KEY_VARIABLE,
     checked_base_url,
     find_key,
     limits_from,
@@ -17,7 +17,8 @@ from nxrev_runner.attempt.options import (
 @pytest.fixture(autouse=True)
 def no_key(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv(KEY_VARIABLE, raising=False)
+    monkeypatch.delenv(OPENROUTER_VARIABLE, raising=False)
+    monkeypatch.delenv(OTHER_VARIABLE, raising=False)
 
 
 @pytest.mark.parametrize(
@@ -34,19 +35,19 @@ def test_the_key_in_a_file_as_people_save_it(tmp_path, saved, encoding):
     text = saved if encoding == "utf-8" else saved.removeprefix("\ufeff")
     (tmp_path / ".env").write_bytes(text.encode(encoding))
     assert find_key() == "sk-1"
-    assert KEY_VARIABLE not in os.environ
+    assert OPENROUTER_VARIABLE not in os.environ
 
 
 def test_the_environment_wins_unless_it_is_blank(tmp_path, monkeypatch):
-    (tmp_path / ".env").write_text(f"{KEY_VARIABLE}=sk-file")
-    monkeypatch.setenv(KEY_VARIABLE, "sk-env\r")
+    (tmp_path / ".env").write_text(f"{OPENROUTER_VARIABLE}=sk-file")
+    monkeypatch.setenv(OPENROUTER_VARIABLE, "sk-env\r")
     assert find_key() == "sk-env"
-    monkeypatch.setenv(KEY_VARIABLE, "")
+    monkeypatch.setenv(OPENROUTER_VARIABLE, "")
     assert find_key() == "sk-file"
 
 
 def test_a_mangled_key_is_refused_and_not_shown(monkeypatch):
-    monkeypatch.setenv(KEY_VARIABLE, "sk-secret\nmore")
+    monkeypatch.setenv(OPENROUTER_VARIABLE, "sk-secret\nmore")
     with pytest.raises(UsageError, match="copy the key again") as refusal:
         find_key()
     assert "sk-secret" not in str(refusal.value)
@@ -54,7 +55,7 @@ def test_a_mangled_key_is_refused_and_not_shown(monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-8-sig"])
 def test_a_key_appended_in_another_encoding(tmp_path, encoding):
-    (tmp_path / ".env").write_bytes(b"A=1\r\n" + f"{KEY_VARIABLE}=sk-1\r\n".encode(encoding))
+    (tmp_path / ".env").write_bytes(b"A=1\r\n" + f"{OPENROUTER_VARIABLE}=sk-1\r\n".encode(encoding))
     assert find_key() == "sk-1"
 
 
@@ -62,19 +63,39 @@ def test_a_key_appended_in_another_encoding(tmp_path, encoding):
     "line",
     ["{}: sk-secret", '{}="sk-secret', "set {}=sk-secret", '"{}=sk-secret"', "$env:{}=sk-secret"],
 )
-def test_a_broken_key_line_is_named_and_other_broken_lines_are_not(tmp_path, caplog, line):
-    (tmp_path / ".env").write_text(line.format(KEY_VARIABLE))
-    with pytest.raises(UsageError, match=rf"in \.env; write it as {KEY_VARIABLE}=\.\.\.$"):
-        find_key()
-    (tmp_path / ".env").write_text(f"my own notes\n{KEY_VARIABLE.lower()}=sk-1\n")
-    assert (find_key(), caplog.text) == ("sk-1", "")
+def test_a_broken_key_line_gets_the_right_form(tmp_path, line):
+    (tmp_path / ".env").write_text(line.format(OPENROUTER_VARIABLE))
+    with pytest.raises(UsageError, match=rf"the line {OPENROUTER_VARIABLE}=\.\.\. in \.env"):
+        upstream_for(model_from("m", None))
+    (tmp_path / ".env").write_text(f"my own notes\n{OPENROUTER_VARIABLE.lower()}=sk-1\n")
+    assert find_key() == "sk-1"
+
+
+@pytest.mark.parametrize(
+    ("base_url", "key"),
+    [
+        (None, "for-openrouter"),
+        ("HTTPS://OpenRouter.ai:443/api/v1/", "for-openrouter"),
+        ("https://eu.openrouter.ai/api/v1", "for-openrouter"),
+        ("http://openrouter.ai/api/v1", "for-others"),
+        ("https://openrouter.ai.example/api/v1", "for-others"),
+        ("https://myopenrouter.ai/api/v1", "for-others"),
+        ("https://\u043epenrouter.ai/api/v1", "for-others"),
+        ("https://gateway.example/openrouter.ai/api/v1", "for-others"),
+        ("http://127.0.0.1:8000/v1", "for-others"),
+    ],
+)
+def test_each_server_has_its_own_key(tmp_path, base_url, key):
+    saved = f"{OPENROUTER_VARIABLE}=for-openrouter\n{OTHER_VARIABLE}=for-others\n"
+    (tmp_path / ".env").write_text(saved)
+    assert upstream_for(model_from("m", base_url)).api_key == key
 
 
 def test_only_openrouter_needs_a_key(tmp_path):
     (tmp_path / ".env").mkdir()  # a virtual environment of that name
     assert upstream_for(model_from(" Reference", None)) is None
     assert upstream_for(model_from("m", "http://127.0.0.1:8000/v1")).api_key is None
-    with pytest.raises(UsageError, match=KEY_VARIABLE):
+    with pytest.raises(UsageError, match=OPENROUTER_VARIABLE):
         upstream_for(model_from("m", None))
 
 

@@ -50,7 +50,7 @@ class Cluster(ExitStack):
 
     def add_workers(self, count, **environment):
         options = (self.address, "--nthreads", "1", "--no-nanny", "--local-directory", self.home)
-        environment = {"OPENROUTER_API_KEY": KEY, **environment}
+        environment = {"NXREV_API_KEY": KEY, **environment}
         workers = [self._start("worker", *options, **environment) for _ in range(count)]
         wait_for(lambda: all("Registered to" in log.read_text() for log in self.logs[-count:]))
         return workers

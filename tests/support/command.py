@@ -88,8 +88,8 @@ class User:
     def __init__(self, home, backend):
         self.home, self.backend, self.runs = home, backend, home / "runs"
         self.task = write_task(home / "hello")
-        self.environment = {k: v for k, v in os.environ.items() if k != "OPENROUTER_API_KEY"}
-        (home / ".env").write_text(f"OPENROUTER_API_KEY={KEY}\n")
+        self.environment = {k: v for k, v in os.environ.items() if "_API_KEY" not in k}
+        (home / ".env").write_text(f"NXREV_API_KEY={KEY}\nOPENROUTER_API_KEY={KEY}-or\n")
 
     @contextmanager
     def start(self, *arguments, stderr=subprocess.PIPE):

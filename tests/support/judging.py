@@ -65,6 +65,6 @@ def judge(act=2, origin="guessed", technique="disassemble", why="It fits.", cost
 def isolate(monkeypatch, home):
     for name in ("NXREV_CACHE", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(home / name.lower()))
-    for name in ("NXREV_REVIEWS", "OPENROUTER_API_KEY"):
+    for name in ("NXREV_REVIEWS", "OPENROUTER_API_KEY", "NXREV_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(home)

@@ -127,6 +127,7 @@ class Upstream:
         self.steps = steps if isinstance(steps, list) else [steps or Say("Hello.")]
         self.models, self.key, self._tls = models, key, tls
         self.requests = []
+        self.keys_seen = set()  # on any route
         self.open_streams = 0
 
     def __enter__(self):
@@ -143,7 +144,7 @@ class Upstream:
         self._loop.close()
 
     async def _start(self):
-        app = web.Application(client_max_size=1 << 28)
+        app = web.Application(client_max_size=1 << 28, middlewares=[self._note_key])
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_get("/v1/models", self._models)
         app.router.add_get("/v1/key", self._key)
@@ -154,6 +155,11 @@ class Upstream:
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=512).start()
         self.port = self._runner.addresses[0][1]
         self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}/v1"
+
+    @web.middleware
+    async def _note_key(self, request, handler):
+        self.keys_seen.add(request.headers.get("Authorization"))
+        return await handler(request)
 
     def _refuses_key(self, request):
         return self.key and request.headers.get("Authorization") != f"Bearer {self.key}"

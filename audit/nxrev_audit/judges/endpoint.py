@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
+from nxrev_core.api_keys import OPENROUTER_URL, key_variable
 from nxrev_core.records.attempt import Json
-from nxrev_core.records.control import OPENROUTER_URL
 
 TRIES = 5
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
@@ -33,7 +33,7 @@ class RefusedError(JudgeError):
 class Endpoint:
     def __init__(self, base_url: str | None, key: str | None) -> None:
         self.url = f"{base_url or OPENROUTER_URL}/chat/completions"
-        self._key = key
+        self._key, self._key_variable = key, key_variable(base_url)
         self._closed = threading.Event()
         self._client = httpx.Client(
             headers={"Content-Type": "application/json"}
@@ -71,6 +71,8 @@ class Endpoint:
                     return _text(_at(choice, "message", "content"))
             said = _at(failure, "message") or failure or "no completion in the reply"
             problem = self.without_key(f"HTTP {status}: {said}")
+            if status in (401, 402):
+                problem += f" (key from {self._key_variable})"
             _raise_if_final(status, _at(failure, "metadata", "limit_source"), problem)
             wait = _retry_after(response, wait)
         raise UnavailableError(f"{problem} ({TRIES} tries)")

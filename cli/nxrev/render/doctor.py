@@ -4,9 +4,10 @@ from rich.text import Text
 
 from nxrev.live_check import try_model
 from nxrev.render.terminal import PlainConsole, say
+from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.text import printable
-from nxrev_runner.attempt.options import KEY_VARIABLE, REFERENCE, find_key, model_from, upstream_for
+from nxrev_runner.attempt.options import REFERENCE, find_key, model_from, upstream_for
 from nxrev_runner.sandbox import all_backends
 from nxrev_runner.sandbox.base import Check
 
@@ -49,7 +50,7 @@ def _key_check() -> Check:
         found = find_key() is not None
     except UsageError as error:
         return Check("API key", False, str(error))
-    lack = f"set {KEY_VARIABLE} in the environment or in .env; '{REFERENCE}' runs without it"
+    lack = f"set {OPENROUTER_VARIABLE} in the environment or in .env; '{REFERENCE}' runs without it"
     return Check("API key", found, "found, not tried" if found else lack)
 
 

@@ -23,7 +23,6 @@ from nxrev_core.records.attempt import Cause, Frozen, Json, ModelSettings, Token
 from nxrev_core.records.limits import Limits
 
 SECRET_VARIABLE = "NXREV_CONTROL_SECRET"
-OPENROUTER_URL = "https://openrouter.ai/api/v1"
 HEARTBEAT_SECONDS = 0.5
 
 

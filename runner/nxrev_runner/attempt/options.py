@@ -8,17 +8,22 @@ from urllib.request import getproxies_environment
 
 import httpx
 from dotenv import dotenv_values
-from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
+from nxrev_core.api_keys import (
+    OPENROUTER_URL,
+    OPENROUTER_VARIABLE,
+    OTHER_VARIABLE,
+    is_openrouter,
+    key_variable,
+)
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.records.control import OPENROUTER_URL, Upstream
+from nxrev_core.records.control import Upstream
 from nxrev_core.records.limits import Limits
 from nxrev_core.storage import store
 from nxrev_core.text import decode_saved, one_line
 
-KEY_VARIABLE = "OPENROUTER_API_KEY"
 REFERENCE = "reference"
 MAX_MODEL_ID = 200
 MAX_ENV_BYTES = 1 << 20
@@ -72,51 +77,43 @@ def checked_base_url(given: str | None) -> str | None:
     if url.userinfo or url.query or url.fragment:
         raise UsageError(
             "--base-url holds a password, a query or a fragment; "
-            f"take it out, and put any key in {KEY_VARIABLE}"
+            f"take it out, and put any key in {OTHER_VARIABLE}"
         )
     root = str(url).rstrip("/?#").removesuffix("/chat/completions")
     return None if root == OPENROUTER_URL else root
 
 
-def find_key() -> str | None:
-    """From the environment, else from `.env` in the current folder."""
-    key = os.environ.get(KEY_VARIABLE, "").strip() or _key_in(Path(".env"))
+def find_key(base_url: str | None = None) -> str | None:
+    """This server's key: from the environment, else from `.env` in the current folder."""
+    variable = key_variable(base_url)
+    key = os.environ.get(variable, "").strip() or _key_in(Path(".env"), variable)
     if key and not (key.isascii() and key.isprintable() and " " not in key):
-        raise UsageError(f"{KEY_VARIABLE} holds a character that no key has; copy the key again")
+        raise UsageError(f"{variable} holds a character that no key has; copy the key again")
     return key or None
 
 
-def _key_in(path: Path) -> str:
+def _key_in(path: Path, variable: str) -> str:
     try:
         saved = store.read_bytes(path, MAX_ENV_BYTES)
     except (FileNotFoundError, IsADirectoryError):
         return ""
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}; set {KEY_VARIABLE}") from None
+        raise UsageError(f"cannot read {path}: {error.strerror}; set {variable}") from None
     # PowerShell's `>>` adds UTF-16 to a UTF-8 file, and joined files keep their byte order marks.
     text = decode_saved(saved, errors="replace").replace("\0", "").replace("\ufeff", "")
-    # Only statements that parse: the library would log a line for each of the others.
-    statements = list(parse_stream(io.StringIO(text)))
-    readable = "".join(each.original.string for each in statements if not each.error)
-    values = dotenv_values(stream=io.StringIO(readable))
-    any_case = {name.upper(): value for name, value in values.items()}
-    key = (values.get(KEY_VARIABLE) or any_case.get(KEY_VARIABLE) or "").strip()
-    odd_names = [name for name in any_case if name != KEY_VARIABLE and not name.isidentifier()]
-    broken = [*odd_names, *(each.original.string.upper() for each in statements if each.error)]
-    if not key and any(KEY_VARIABLE in statement for statement in broken):
-        raise UsageError(f"cannot read the key's line in {path}; write it as {KEY_VARIABLE}=...")
-    return key
+    values = dotenv_values(stream=io.StringIO(text))
+    return {name.upper(): value or "" for name, value in values.items()}.get(variable, "").strip()
 
 
 def upstream_for(model: ModelSettings) -> Upstream | None:
-    """Where the proxy sends this model's calls. A scripted model needs nowhere."""
+    """Where this model's calls go, with that server's key. A scripted model needs nowhere."""
     if model.scripted:
         return None
-    key = find_key()
-    if key is None and model.base_url is None:
+    key = find_key(model.base_url)
+    if key is None and is_openrouter(model.base_url):
         raise UsageError(
-            f"no API key; set {KEY_VARIABLE} in the environment or in .env, "
-            f"or try the scripted model '{REFERENCE}'"
+            f"no API key; set {OPENROUTER_VARIABLE} in the environment, "
+            f"or write the line {OPENROUTER_VARIABLE}=... in .env; '{REFERENCE}' runs without one"
         )
     return Upstream(
         base_url=model.base_url,

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from nxrev_core.api_keys import OPENROUTER_URL
 from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.records.control import OPENROUTER_URL, CostCap, Upstream
+from nxrev_core.records.control import CostCap, Upstream
 from nxrev_core.storage import store
 from nxrev_runner.attempt.clients import ServiceClient
 from nxrev_runner.decompilers.external import server as other_server

@@ -39,7 +39,7 @@ def test_two_runs_at_once_are_locked_down_and_apart(docker, tmp_path):
             (tmp_path / name).mkdir()
             users.append(user := User((tmp_path / name).resolve(), "docker"))
             user.runs.mkdir(mode=0o700)
-            user.environment["OPENROUTER_API_KEY"] = KEY
+            user.environment["NXREV_API_KEY"] = KEY
             runners.append(stack.enter_context(user.start(*user.run_arguments(upstream))))
         wait_for(lambda: upstream.open_streams == 2 or any(each.poll() for each in runners))
         assert upstream.open_streams == 2, [each.communicate() for each in runners if each.poll()]

@@ -75,7 +75,7 @@ async def until(condition):
 def test_a_slice_cuts_its_job_an_interrupt_stops_the_next_and_the_key_never_travels(
     cluster, plan, tmp_path, monkeypatch
 ):
-    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    monkeypatch.delenv("NXREV_API_KEY", raising=False)
     travelled, ask, runs = [], connection.Cluster.ask, tmp_path / "runs"
 
     async def recording(self, *question):

@@ -60,7 +60,7 @@ def sweep(tmp_path, monkeypatch, capsys, upstream):
     monkeypatch.setattr(supervisor, "REQUIRED_TOOLS", ())
     monkeypatch.setattr(schedule, "BACK_OFF_SECONDS", (0.01, 0.02))
     monkeypatch.setattr(schedule, "STAGGER_SECONDS", 0)
-    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    monkeypatch.delenv("NXREV_API_KEY", raising=False)
     monkeypatch.chdir(write_task(tmp_path / "hello").parent)
 
     def run(options="", what=f"--model {MODEL} --task hello --name n"):
@@ -180,7 +180,7 @@ def test_a_key_that_is_revoked_stops_it_and_its_resume(sweep, upstream, monkeypa
         upstream.key = "another"
         return Say("No idea.")
 
-    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    monkeypatch.setenv("NXREV_API_KEY", KEY)
     upstream.steps = [revoke]
     for starts in (1, 0):
         status, said = sweep("--repeats 3")

@@ -10,8 +10,8 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from nxrev_core.api_keys import environment_without_keys
 from nxrev_core.errors import UsageError
-from nxrev_runner.attempt.options import KEY_VARIABLE
 from nxrev_runner.sandbox.base import Decompiler
 from nxrev_runner.sandbox.children import STOP_SECONDS, child
 from nxrev_runner.sandbox.scratch import socket_folder
@@ -56,7 +56,9 @@ async def serving(command: tuple[str, ...], handout: dict[str, Path]) -> AsyncIt
         files = await asyncio.to_thread(_copy, handout, folder)
         with ExitStack() as last:
             # Not in the user's folder, whose `.env` many servers would load.
-            async with child(fill_in(command, folder, files), _environment(), private) as server:
+            async with child(
+                fill_in(command, folder, files), environment_without_keys(), private
+            ) as server:
                 signal_group = partial(_signal_group, server.process.pid)
                 last.callback(signal_group, signal.SIGKILL)
                 try:
@@ -80,8 +82,3 @@ def _copy(handout: dict[str, Path], folder: Path) -> list[Path]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(original, folder / name)
     return [folder / name for name in handout]
-
-
-def _environment() -> dict[str, str]:
-    """All else stays, since a full Ghidra finds its install and its Java there."""
-    return {name: value for name, value in os.environ.items() if name.upper() != KEY_VARIABLE}

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from nxrev_core.api_keys import environment_without_keys
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.text import one_line
@@ -30,12 +31,11 @@ _NO_PERMISSION = (
 
 
 def client_environment() -> dict[str, str]:
-    """The user's own, for their contexts and credentials, less the key and stray settings."""
+    """The user's own, for their contexts and credentials, less the API keys and stray settings."""
     return {
         name: value
-        for name, value in os.environ.items()
-        if name not in ("OPENROUTER_API_KEY", "DOCKER_DEFAULT_PLATFORM")
-        and not name.startswith("COMPOSE_")
+        for name, value in environment_without_keys().items()
+        if name != "DOCKER_DEFAULT_PLATFORM" and not name.startswith("COMPOSE_")
     }
 
 

@@ -1,6 +1,7 @@
 """Get the pinned OpenCode. The box's Dockerfile runs this file alone."""
 
 import hashlib
+import os
 import platform
 import shutil
 import subprocess
@@ -27,7 +28,10 @@ def download(binary: Path) -> None:
     binary.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=binary.parent.parent) as scratch:
         command = ["npm", "pack", "--ignore-scripts", "--loglevel=error", f"{package}@{VERSION}"]
-        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+        settings = {k: v for k, v in os.environ.items() if not k.upper().endswith("_API_KEY")}
+        done = subprocess.run(
+            command, cwd=scratch, env=settings, capture_output=True, text=True, check=False
+        )
         archives = list(Path(scratch).glob("*.tgz"))
         if done.returncode or not archives:
             raise DownloadError(done.stderr)

@@ -19,7 +19,7 @@ PLUGIN = (
 
 def test_file_tools_reach_no_secret_and_plant_no_configuration(tmp_path, backend):
     user = User(tmp_path.resolve(), backend)
-    user.environment["OPENROUTER_API_KEY"] = KEY
+    user.environment["NXREV_API_KEY"] = KEY
     user.runs.mkdir()
     (user.runs / "earlier.jsonl").write_text(EARLIER)
     solver = next(package_path("nxrev_tasks").rglob("*solve*.py"))
