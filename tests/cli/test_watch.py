@@ -15,8 +15,8 @@ from nxrev.render.progress import totals
 from nxrev.render.watch import Lookout, cells, table
 from nxrev_core.records.control import ProxyStatus, Verdicts
 from nxrev_core.storage.live import STATUS, LiveStatus, StatusFile, read_status
+from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.orphans import close_orphans
-from nxrev_runner.attempt.referee import Sight
 from support.agent import look, open_bench
 from support.command import wait_for
 from support.records import START, stored
@@ -122,7 +122,7 @@ def test_an_estimate_and_a_silent_runner_are_marked():
 )
 def test_live_tokens_are_zero_only_where_none_were_used(proxy, cell, words):
     assert cells(status(**proxy), START)["tokens"] == cell
-    assert words in totals(Sight(status(**proxy).proxy, Verdicts()))
+    assert words in totals(AttemptState(status(**proxy).proxy, Verdicts()))
 
 
 def test_a_missing_folder_is_refused(tmp_path, capsys):

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from nxrev_core.records.attempt import Attempt
+from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer
-from nxrev_runner.attempt.referee import Sight
 
 WARNING = (
     "warning: --max-cost has no effect, since the server reports no cost, and no prices or no "
@@ -23,8 +23,8 @@ class CapWatcher(Observer):
         self._watching = attempt.limits.max_cost is not None
         self._priced = attempt.model.prices is not None
 
-    def watch(self, sight: Sight) -> None:
-        proxy = sight.proxy
+    def watch(self, state: AttemptState) -> None:
+        proxy = state.proxy
         estimated = self._priced and proxy.tokens.total
         if self._watching and proxy.counted and proxy.cost_usd is None and not estimated:
             self._watching = False

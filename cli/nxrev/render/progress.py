@@ -21,24 +21,24 @@ from nxrev.render.terminal import (
 )
 from nxrev_core.records.attempt import Attempt
 from nxrev_core.text import one_line, printable
+from nxrev_runner.attempt.ending import AttemptState, agent_seconds
 from nxrev_runner.attempt.execution import StoredResult
-from nxrev_runner.attempt.referee import Sight, agent_seconds
 
 
-def totals(sight: Sight) -> str:
-    proxy = sight.proxy
-    extras = {"failed": proxy.failed, "rejected": sight.verdicts.rejected}
+def totals(state: AttemptState) -> str:
+    proxy = state.proxy
+    extras = {"failed": proxy.failed, "rejected": state.verdicts.rejected}
     counts = "".join(f", {count} {what}" for what, count in extras.items() if count)
     used = usage(tokens_so_far(proxy), proxy.cost_usd)
     return f"calls {proxy.counted}/{proxy.budget}{counts} | {used}"
 
 
-def activity(sight: Sight) -> str:
-    if sight.interrupted:
+def activity(state: AttemptState) -> str:
+    if state.interrupted:
         return "stopping"
-    if sight.proxy.at is None:
+    if state.proxy.at is None:
         return "starting the agent"
-    return "model" if sight.proxy.in_flight else one_line(", ".join(sight.proxy.tools), 80)
+    return "model" if state.proxy.in_flight else one_line(", ".join(state.proxy.tools), 80)
 
 
 class Progress(CapWatcher):
@@ -72,14 +72,14 @@ class Progress(CapWatcher):
         model = model_label(attempt.model.id, attempt.model.scripted)
         say(f"attempt {attempt.id}: {model} on task {attempt.task.id}, back end {attempt.backend}")
 
-    def watch(self, sight: Sight) -> None:
-        super().watch(sight)
-        line = totals(sight)
+    def watch(self, state: AttemptState) -> None:
+        super().watch(state)
+        line = totals(state)
         if self._live:
-            self._line = f"{agent_seconds(sight.proxy):.0f} s | {line} | {activity(sight)}"
-        elif line != self._line and sight.proxy.counted + sight.proxy.failed:
+            self._line = f"{agent_seconds(state.proxy):.0f} s | {line} | {activity(state)}"
+        elif line != self._line and state.proxy.counted + state.proxy.failed:
             self._line = line
-            say(f"{line} | {one_line(', '.join(sight.proxy.tools), 80)}".rstrip(" |"))
+            say(f"{line} | {one_line(', '.join(state.proxy.tools), 80)}".rstrip(" |"))
 
     def finished(self, result: StoredResult) -> None:
         self._stop()

@@ -11,7 +11,7 @@ from nxrev_core.storage.sweeps import Sweep
 from nxrev_core.text import dollars, one_line
 from nxrev_report.columns import aligned
 from nxrev_runner.attempt.execution import Observer, StoredResult
-from nxrev_runner.sweep.config.request import Request
+from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_runner.sweep.launch import Place, Standing, run_sweep
 from nxrev_runner.sweep.planning.estimate import estimates
 from nxrev_runner.sweep.planning.resolve import resolve
@@ -21,7 +21,7 @@ from nxrev_runner.sweep.tally import Row, doubts_about_keys, rows
 _HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
 
 
-def sweep(request: Request, place: Place, *, resume: bool, as_json: bool) -> bool:
+def sweep(request: SweepRequest, place: Place, *, resume: bool, as_json: bool) -> bool:
     """Whether every cell has a score."""
     standing = run_sweep(request, place, resume, _Log(as_json))
     complete = _close(standing, as_json)
@@ -51,7 +51,7 @@ def _audit(standing: Standing) -> None:
         say(f"nxrev: the audit failed ({type(error).__name__}); run `nxrev audit` on the folder")
 
 
-def dry_run(request: Request, place: Place, *, resume: bool, as_json: bool) -> None:
+def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool) -> None:
     resolved = resolve(request, expanded(place.runs), resume, say)
     for line in (*resolved.notices, *(f"left out: {each}" for each in resolved.problems)):
         say(line)

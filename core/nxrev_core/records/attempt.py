@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from nxrev_core.records.condition import Condition
 from nxrev_core.records.limits import Limits
 
 Json = dict[str, Any]
@@ -60,10 +61,12 @@ class ModelSettings(Frozen):
     label: str | None = None  # the user's name for it, which outlives a renamed id
     scripted: bool = False
     base_url: str | None = None  # None is OpenRouter
+    server_name: str | None = None  # stands for `base_url` in a condition
     revision: str | None = None  # the provider's canonical slug
     providers: tuple[str, ...] = ()
     deny_data_collection: bool = False  # for a private task
     reasoning_effort: str | None = None
+    temperature: float | None = None
     context_length: int | None = None
     max_output_tokens: int | None = None
     prices: Prices | None = None
@@ -106,6 +109,7 @@ class TaskConditions(Frozen):
     title: str
     files: dict[str, str]  # name under task/ -> sha256
     flag_format: str | None = None
+    statement: str | None = None  # read it with `rules.conditions.statement_of`
     key_status: KeyStatus = KeyStatus.UNVERIFIED
     private: bool = False
     may_run: tuple[str, ...] = ()  # scripts that the task allows the agent to run
@@ -123,6 +127,7 @@ class Attempt(Stored):
     id: str
     started_at: datetime
     sweep: str | None = None
+    variant: str | None = None
     repeat: int = 1
     model: ModelSettings
     task: TaskConditions
@@ -130,6 +135,7 @@ class Attempt(Stored):
     prompt: str
     backend: str
     versions: dict[str, str]
+    condition: Condition | None = None  # read it with `rules.conditions.condition_of`
 
 
 # calls.jsonl

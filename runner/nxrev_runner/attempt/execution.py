@@ -18,11 +18,12 @@ from nxrev_core.records.attempt import (
 )
 from nxrev_core.records.control import ScriptedTurn
 from nxrev_core.records.limits import Limits
+from nxrev_core.rules.conditions import condition_with, digest, statement
 from nxrev_core.rules.outcome import derive_result
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
-from nxrev_runner.attempt.prompt import render_prompt
-from nxrev_runner.attempt.referee import Sight
+from nxrev_runner.attempt.ending import AttemptState
+from nxrev_runner.attempt.prompt import OUR_TEMPLATE, render_prompt
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import Supervisor, describe
 from nxrev_runner.interrupt import Interrupt
@@ -55,7 +56,7 @@ class Observer:
     def started(self, attempt: Attempt) -> None:
         """Every check has passed."""
 
-    def watch(self, sight: Sight) -> None:
+    def watch(self, state: AttemptState) -> None:
         """The state of the attempt, several times a second."""
 
     def kept(self, result: StoredResult) -> None:
@@ -98,6 +99,7 @@ async def run_attempt(
 
 def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: str) -> Attempt:
     now, task = datetime.now(UTC), plan.prepared.task
+    versions = {**harness.versions, "decompiler": decompiler}
     return Attempt(
         id=new_attempt_id(now),
         started_at=now,
@@ -109,6 +111,7 @@ def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: 
             title=task.title,
             files=plan.prepared.hashes,
             flag_format=task.flag_format,
+            statement=statement(task.title, task.description, task.flag_format),
             key_status=plan.prepared.key_status,
             private=task.private,
             may_run=task.may_run,
@@ -119,7 +122,15 @@ def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: 
         limits=plan.limits,
         prompt=render_prompt(task, plan.prepared.files, plan.limits),
         backend=harness.backend,
-        versions={**harness.versions, "decompiler": decompiler},
+        versions=versions,
+        condition=condition_with(
+            model,
+            versions,
+            agent="opencode",
+            decompiler="external" if harness.ghidra_command else "native",
+            prompt=digest(OUR_TEMPLATE),
+            limits=plan.limits,
+        ),
     )
 
 

@@ -10,10 +10,9 @@ from nxrev_core.taskspec.task import Task
 from nxrev_runner.agents.opencode.config import SUBMIT
 from nxrev_runner.sandbox.base import WORK
 
+OUR_TEMPLATE = package_files("nxrev_runner.attempt").joinpath("prompt.md.j2").read_text("utf-8")
+
 
 def render_prompt(task: Task, files: Iterable[str], limits: Limits) -> str:
-    source = (
-        package_files("nxrev_runner.attempt").joinpath("prompt.md.j2").read_text(encoding="utf-8")
-    )
-    template: Template = Template(source, undefined=StrictUndefined, trim_blocks=True)
+    template: Template = Template(OUR_TEMPLATE, undefined=StrictUndefined, trim_blocks=True)
     return template.render(task=task, files=sorted(files), limits=limits, work=WORK, submit=SUBMIT)

@@ -1,4 +1,4 @@
-"""Start the agent, watch it until the referee ends the attempt, and close it at the services."""
+"""Start the agent, watch it until a rule ends the attempt, and close it at the services."""
 
 import asyncio
 import errno
@@ -24,7 +24,7 @@ from nxrev_core.storage.live import LiveStatus, StatusFile
 from nxrev_core.text import one_line
 from nxrev_runner.agents.opencode.config import REQUIRED_TOOLS, launch_for
 from nxrev_runner.attempt.clients import Lease
-from nxrev_runner.attempt.referee import Decision, Sight, Timers, decide, service_error
+from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide, service_error
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sandbox.base import Box, Exit
@@ -63,7 +63,7 @@ class Supervisor:
         attempt: Attempt,
         folder: AttemptFolder,
         interrupt: Interrupt,
-        watch: Callable[[Sight], None],
+        watch: Callable[[AttemptState], None],
         cost_slice: float | None = None,
     ) -> None:
         self._harness = harness
@@ -99,7 +99,7 @@ class Supervisor:
                 if late and decision.trigger not in (Trigger.HARNESS, Trigger.INTERRUPTED):
                     decision = decision._replace(trigger=Trigger.HARNESS, message=late)
         except Exception as error:
-            decision = Decision(Trigger.HARNESS, describe(error))
+            decision = Stop(Trigger.HARNESS, describe(error))
         return Ending(**decision._asdict(), seconds=clock() - self._started, at=at)
 
     async def _register(
@@ -125,7 +125,7 @@ class Supervisor:
         return await stack.enter_async_context(proxy), await stack.enter_async_context(grader)
 
     def _start(self, stack: AsyncExitStack, job: Coroutine[Any, Any, None]) -> None:
-        """Run `job` beside the referee, until the stack unwinds."""
+        """Run `job` beside the watching loop, until the stack unwinds."""
 
         def ended(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
@@ -158,12 +158,12 @@ class Supervisor:
     async def _await_failure(self, box: Box) -> None:
         raise HarnessError(await box.failure())
 
-    async def _await_decision(self, proxy: Lease[ProxyStatus], grader: Lease[Verdicts]) -> Decision:
+    async def _await_decision(self, proxy: Lease[ProxyStatus], grader: Lease[Verdicts]) -> Stop:
         timers = Timers(started=clock(), now=clock())
         published, (_, at_most) = None, time_asleep()
         while True:
             self._changed.clear()
-            sight = Sight(
+            state = AttemptState(
                 proxy=proxy.status,
                 verdicts=grader.status,
                 exit=self._exit,
@@ -171,18 +171,18 @@ class Supervisor:
                 interrupted=self._interrupt.cause,
             )
             before, (at_least, at_most) = at_most, time_asleep()
-            timers = timers.advanced(sight, clock(), at_least - before)
+            timers = timers.advanced(state, clock(), at_least - before)
             if published is None or timers.passed(STATUS_SECONDS, published):
                 published = timers.now
-                self._publish(sight)
-            self._watch(sight)
-            if decision := decide(sight, self._attempt.limits, timers):
+                self._publish(state)
+            self._watch(state)
+            if decision := decide(state, self._attempt.limits, timers):
                 return decision
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._changed.wait()
 
-    def _publish(self, sight: Sight) -> None:
+    def _publish(self, state: AttemptState) -> None:
         attempt = self._attempt
         status = LiveStatus(
             id=attempt.id,
@@ -191,7 +191,7 @@ class Supervisor:
             task=attempt.task.id,
             started_at=attempt.started_at,
             written_at=datetime.now(UTC),
-            proxy=sight.proxy,
+            proxy=state.proxy,
         )
         self._status_file.replace(status)
 

@@ -25,7 +25,7 @@ from nxrev_runner.interrupt import (
 )
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sweep.config import conditions
-from nxrev_runner.sweep.config.request import Request
+from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_runner.sweep.dask.distributed import fetch_orphans, open_dask_executor
 from nxrev_runner.sweep.planning.resolve import Resolved, resolve
 from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
@@ -53,7 +53,7 @@ class Standing:
     interrupted: bool = False
 
 
-def run_sweep(request: Request, place: Place, resume: bool, observer: Observer) -> Standing:
+def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Observer) -> Standing:
     with runs_directory(place.runs) as runs, _only_sweep(runs):
         if place.scheduler:
             fetch_orphans(place.scheduler, runs, observer.say)
@@ -82,7 +82,7 @@ def _only_sweep(runs: Path) -> Iterator[None]:
 
 
 class _Invocation:
-    def __init__(self, request: Request, place: Place, resolved: Resolved) -> None:
+    def __init__(self, request: SweepRequest, place: Place, resolved: Resolved) -> None:
         self._request, self._place, self._resolved = request, place, resolved
         self.standing = Standing(resolved.sweep, resolved.entries, list(resolved.problems))
         self._scored = scores(self.standing.entries)

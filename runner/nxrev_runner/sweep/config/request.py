@@ -90,7 +90,7 @@ class _Settings(_Table):
 
 
 @dataclass(frozen=True)
-class Request:
+class SweepRequest:
     """None, and nothing, mean that the user did not say."""
 
     models: tuple[ModelSettings, ...]
@@ -107,7 +107,7 @@ class Request:
         return limits_from(**otherwise.model_dump() | self.chosen_limits)
 
 
-def request_from(file: Path | None, **options: Any) -> Request:
+def request_from(file: Path | None, **options: Any) -> SweepRequest:
     """`options` have the names of the file's keys."""
     saved = _read(file) if file else _Settings()
     try:
@@ -120,7 +120,7 @@ def request_from(file: Path | None, **options: Any) -> Request:
         raise UsageError(f"{option} is '{value}'; give {_EXPECTED[key]}") from None
     merged = saved.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
     tables = [table for each in given.models for table in _named(each, saved)] or saved.models
-    return Request(
+    return SweepRequest(
         models=_models(tables, merged.base_url),
         tasks=tuple(merged.tasks),
         repeats=merged.repeats,

@@ -116,8 +116,8 @@ class DaskExecutor:
                         await asyncio.to_thread(mirror.extend, report.copy)
                         if report.status:
                             status_file.replace(report.status)
-                        if report.sight:
-                            observer.watch(report.sight)
+                        if report.state:
+                            observer.watch(report.state)
                     if report.done:
                         break
                 trouble = report.trouble or HarnessError("the attempt's end was not recorded")

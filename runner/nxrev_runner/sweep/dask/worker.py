@@ -21,9 +21,9 @@ from nxrev_core.records.attempt import Attempt, Cause, ModelSettings
 from nxrev_core.records.control import Upstream
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.live import LiveStatus, read_status
+from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer, run_attempt
 from nxrev_runner.attempt.options import upstream_for
-from nxrev_runner.attempt.referee import Sight
 from nxrev_runner.attempt.services import Harness, open_harness
 from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
@@ -48,7 +48,7 @@ class Caller:
 class Report:
     done: bool
     copy: Copy | None = None
-    sight: Sight | None = None
+    state: AttemptState | None = None
     status: LiveStatus | None = None
     trouble: Trouble | None = None
 
@@ -63,14 +63,14 @@ class Run(Observer):
     done: asyncio.Event = field(default_factory=asyncio.Event)
     taken: bool = False
     folder: AttemptFolder | None = None
-    sight: Sight | None = None
+    state: AttemptState | None = None
     trouble: Trouble | None = None
 
     def started(self, attempt: Attempt) -> None:
         self.folder = AttemptFolder.of(self.runs, attempt)
 
-    def watch(self, sight: Sight) -> None:
-        self.sight = sight
+    def watch(self, state: AttemptState) -> None:
+        self.state = state
 
     def stop(self, reason: signal.Signals) -> None:
         self.interrupt.signal = self.interrupt.signal or reason
@@ -203,7 +203,7 @@ async def report(caller: Caller, key: str, sizes: dict[str, int], stop: bool) ->
     done = run.done.is_set()
     copy = await asyncio.to_thread(read_copy, run.folder, sizes) if run.folder else None
     status = read_status(run.folder.path) if run.folder else None
-    return Report(done, copy, run.sight, status, run.trouble)
+    return Report(done, copy, run.state, status, run.trouble)
 
 
 async def recover(place: Path, sizes: dict[str, int], dask_worker: Any) -> Copy | None:

@@ -21,7 +21,7 @@ from nxrev_core.storage.sweeps import (
 from nxrev_core.taskspec.task import Task
 from nxrev_runner.attempt.options import checked_base_url
 from nxrev_runner.sweep.config import conditions
-from nxrev_runner.sweep.config.request import Request
+from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_tasks.library import CATALOGUE, draw_seed
 from nxrev_tasks.suites import select
 
@@ -46,7 +46,9 @@ class Resolved:
         return _unscored(self.sweep, self.history)
 
 
-def resolve(request: Request, runs: Path, resume: bool, say: Callable[[str], None]) -> Resolved:
+def resolve(
+    request: SweepRequest, runs: Path, resume: bool, say: Callable[[str], None]
+) -> Resolved:
     def damaged(problem: str) -> None:
         say(f"skipped: {problem}")
 

@@ -15,8 +15,8 @@ from nxrev_core.rules.meter import cut_by_cap
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.storage.sweeps import Cell, Entry
+from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
-from nxrev_runner.attempt.referee import Sight
 from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt, InterruptedSetupError
 from nxrev_runner.sweep.planning.spending import spent_on
@@ -175,7 +175,7 @@ class _Watcher(Observer):
     def started(self, attempt: Attempt) -> None:
         self._say(f"attempt {attempt.id}: {self._name}")
 
-    def watch(self, sight: Sight) -> None:
-        if sight.proxy.rate_limited > self.rate_limited:
-            self.rate_limited = sight.proxy.rate_limited
+    def watch(self, state: AttemptState) -> None:
+        if state.proxy.rate_limited > self.rate_limited:
+            self.rate_limited = state.proxy.rate_limited
             self._slow_down()

@@ -20,7 +20,7 @@ LINGER_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Sight:
+class AttemptState:
     """What the runner knows of an attempt."""
 
     proxy: ProxyStatus
@@ -41,7 +41,7 @@ class Timers:
     halted: float | None = None
     finished: float | None = None
 
-    def advanced(self, sight: Sight, now: float, asleep: float = 0) -> "Timers":
+    def advanced(self, state: AttemptState, now: float, asleep: float = 0) -> "Timers":
         def since(holds: object, moment: float | None) -> float | None:
             return None if not holds else now if moment is None else moment
 
@@ -50,8 +50,8 @@ class Timers:
             now=now,
             absence=now - self.now,
             asleep=asleep,
-            halted=since(sight.proxy.halt, self.halted),
-            finished=since(sight.verdicts.finished, self.finished),
+            halted=since(state.proxy.halt, self.halted),
+            finished=since(state.verdicts.finished, self.finished),
         )
 
     @property
@@ -64,7 +64,7 @@ class Timers:
         return since is not None and self.now - since >= seconds
 
 
-class Decision(NamedTuple):
+class Stop(NamedTuple):
     trigger: Trigger
     message: str | None = None
     exit_code: int | None = None
@@ -80,20 +80,20 @@ def service_error(proxy: ProxyStatus, verdicts: Verdicts) -> str | None:
     return next((f"the {name} broke: {error}" for name, error in errors.items() if error), None)
 
 
-def decide(sight: Sight, limits: Limits, timers: Timers) -> Decision | None:
+def decide(state: AttemptState, limits: Limits, timers: Timers) -> Stop | None:
     """The first row that holds ends the attempt; with none, it goes on."""
-    proxy, left = sight.proxy, sight.exit
-    error = service_error(proxy, sight.verdicts)
-    playing = not sight.verdicts.finished
+    proxy, left = state.proxy, state.exit
+    error = service_error(proxy, state.verdicts)
+    playing = not state.verdicts.finished
     rows: tuple[tuple[object, Trigger, Callable[[], str | None]], ...] = (
         # First, because a signal may have reached the other processes too.
-        (sight.interrupted, Trigger.INTERRUPTED, lambda: f"stopped by {sight.interrupted}"),
+        (state.interrupted, Trigger.INTERRUPTED, lambda: f"stopped by {state.interrupted}"),
         (
             timers.slept,
             Trigger.HARNESS,
             lambda: f"the machine slept, or the runner was suspended, for {timers.absence:.0f} s",
         ),
-        (sight.broken, Trigger.HARNESS, lambda: sight.broken),
+        (state.broken, Trigger.HARNESS, lambda: state.broken),
         (error, Trigger.HARNESS, lambda: error),
         (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
         (left, Trigger.EXITED, lambda: _last_words(left)),
@@ -115,7 +115,7 @@ def decide(sight: Sight, limits: Limits, timers: Timers) -> Decision | None:
         ),
     )
     code = left.code if left else None
-    decisions = (Decision(end, why(), code, timers.slept) for holds, end, why in rows if holds)
+    decisions = (Stop(end, why(), code, timers.slept) for holds, end, why in rows if holds)
     return next(decisions, None)
 
 

@@ -1,0 +1,70 @@
+import pytest
+
+from nxrev_core.records.control import ProxyStatus, Verdicts
+from nxrev_core.records.limits import Limits
+from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide
+from nxrev_runner.sandbox.base import Exit
+
+FINISHED = Verdicts(finished=True)
+
+
+def state(verdicts=None, exit=None, broken=None, interrupted=None, **proxy):
+    status = ProxyStatus(**{"budget": 30, "at": 1, **proxy})
+    return AttemptState(status, verdicts or Verdicts(), exit, broken, interrupted)
+
+
+def first_decision(*states, step=1):
+    """Look every `step` seconds; the last state stays. Returns the second and the decision."""
+    timers = Timers(started=0, now=0)
+    for look in range(300):
+        seen = states[min(look, len(states) - 1)]
+        timers = timers.advanced(seen, look * step)
+        if decision := decide(seen, Limits(), timers):
+            return look * step, decision
+    return None, None
+
+
+HALTED = state(halt="call_limit")
+CASES = {
+    "just in time": ([state(at=1999.9)], None, None),
+    "timeout": ([state(at=2000, in_flight=1)], 0, "timeout"),
+    "stopped time is not the agent's": ([state(at=3998, stopped_seconds=1999)], None, None),
+    "outage": ([state(at=2001, stopped_seconds=2000)], 0, "outage"),
+    "grace": ([state(), HALTED], 16, "halted"),
+    "a rejection in the grace resumes": ([HALTED] * 15 + [state()], None, None),
+    "the second grace is whole": ([HALTED] * 10 + [state(), HALTED], 26, "halted"),
+    "a verdict waits for the last events": ([state(FINISHED, at=2000)], 2, "verdict"),
+    "but not once OpenCode is gone": ([state(FINISHED, Exit(1, ""))], 0, "verdict"),
+    "a first rejection ends nothing": ([state(Verdicts(rejected=1))], None, None),
+    "exit": ([state(exit=Exit(0, ""))], 0, "exited"),
+    "no first request": ([state(at=None)], 180, "harness"),
+    "a dead part explains an exit": ([state(exit=Exit(0, ""), broken="died")], 0, "harness"),
+    "the proxy broke": ([state(error="disk full", at=2000)], 0, "harness"),
+    "the grader broke": ([state(Verdicts(finished=True, error="crash"))], 0, "harness"),
+    "a signal explains a dead part": ([state(broken="x", interrupted="SIGINT")], 0, "interrupted"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_ending(name):
+    states, second, trigger = CASES[name]
+    when, decision = first_decision(*states)
+    assert (when, decision and decision.trigger) == (second, trigger)
+
+
+def test_a_sleep_is_ours_even_if_the_time_ran_out_in_it():
+    _, decision = first_decision(state(), state(at=3600), step=3600)
+    assert decision.trigger == "harness"
+    assert "slept" in decision.message
+    assert first_decision(state(), step=10) == (None, None)
+
+
+def test_a_sleep_counts_unless_the_final_verdict_came_before_it():
+    assert first_decision(state(), state(FINISHED), step=3600)[1].slept
+    assert first_decision(state(), state(FINISHED, interrupted="SIGINT"), step=3600)[1].slept
+    assert first_decision(state(FINISHED), step=3600)[1] == Stop("verdict")
+
+
+def test_an_exit_keeps_its_status_and_last_words():
+    _, decision = first_decision(state(exit=Exit(-9, "out of\nmemory\x1b")))
+    assert decision == Stop("exited", "OpenCode ended with status -9: out of memory\\x1b", -9)
