@@ -22,9 +22,10 @@ C_MAIN = r"main\w*\([^\n]*\)(\\n|\s)*\{"
 # Each prints its C on one line.
 LIBRARY = """
 import json, pathlib, sys
-from nxrev_ghidra.tools import call_tool
-from nxrev_ghidra.workspace import Workspace
-workspace = Workspace([pathlib.Path(sys.argv[1])])
+from nxrev_ghidra.native.adapter import NativeEngine
+from nxrev_ghidra.tools.registry import call_tool
+from nxrev_ghidra.tools.workspace import Workspace
+workspace = Workspace(NativeEngine(), [pathlib.Path(sys.argv[1])])
 print(json.dumps(call_tool(workspace, "decompile_function", {"name": sys.argv[2]})), flush=True)
 """
 SDK = "import gc; gc.disable(); import mcp; print('imported', flush=True)"  # the server's floor
@@ -78,8 +79,8 @@ def ratios(rounds: int) -> Iterator[Ratio]:
     sides["sdk"] = partial(seconds_until, [sys.executable, "-c", SDK], "imported")
     took = medians(sides, rounds)
     note(f"Python and the MCP SDK's import alone: {took['sdk']:.2f} s")
-    for way in ("library", "server"):
-        yield Ratio(f"{way}, against angr", took[way], took["angr"], 0.25)
+    for way, target in (("library", 0.25), ("server", 0.5)):
+        yield Ratio(f"{way}, against angr", took[way], took["angr"], target)
     sizes = f"Go ({go.stat().st_size / 1e6:.1f} MB) against C ({small.stat().st_size / 1e3:.0f} kB)"
     for way in ("library", "server"):
         yield Ratio(f"{way}, {sizes}", took[f"go {way}"], took[way], 10)

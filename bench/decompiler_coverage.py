@@ -17,8 +17,9 @@ from elftools.elf.elffile import ELFFile
 
 from nxrev_core.errors import UsageError
 from nxrev_ghidra.errors import ToolError, Unsupported
-from nxrev_ghidra.tools import call_tool
-from nxrev_ghidra.workspace import Workspace
+from nxrev_ghidra.native.adapter import NativeEngine
+from nxrev_ghidra.tools.registry import call_tool
+from nxrev_ghidra.tools.workspace import Workspace
 from nxrev_tasks.families.common.compiler import compile_c
 from nxrev_tasks.families.registry import FAMILIES
 from nxrev_tasks.library import find_task, prepare
@@ -74,7 +75,9 @@ def found_when_stripped(file: Path, scratch: Path) -> str:
         return "no symbol table"
     copy = scratch / "stripped"
     subprocess.run(["strip", "-o", copy, file], check=True)
-    return share(len(listed.intersection(functions_of(Workspace([copy])))), len(listed), 0.95)
+    return share(
+        len(listed.intersection(functions_of(Workspace(NativeEngine(), [copy])))), len(listed), 0.95
+    )
 
 
 def with_symbols(family: str, name: str, scratch: Path) -> Path:
@@ -101,7 +104,7 @@ def subjects(names: list[str]) -> Iterator[tuple[str, str, Path]]:
 
 
 def measure(source: str, name: str, file: Path, sample: int, scratch: Path) -> None:
-    workspace = Workspace([file])
+    workspace = Workspace(NativeEngine(), [file])
     try:
         functions = functions_of(workspace)
     except (ToolError, Unsupported) as error:

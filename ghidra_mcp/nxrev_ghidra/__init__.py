@@ -1,4 +1,10 @@
-"""Ghidra's native decompiler as MCP tools."""
+"""Ghidra's decompiler as MCP tools."""
 
-# Spelled out, not looked up: the record is also written on hosts that only start a container.
-ENGINE = "native Ghidra 12.0 (reoxide 0.8.0, pypcode 3.3.3, capstone 5.0.9)"
+
+def __getattr__(name: str) -> str:
+    """`ENGINE` is the native engine's version. It reads all our source, so only when asked."""
+    if name != "ENGINE":
+        raise AttributeError(name)
+    from nxrev_ghidra.version import native_version
+
+    return native_version()

@@ -23,13 +23,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, leave)
     signal.signal(signal.SIGINT, leave)
     gc.disable()  # what imports make stays, and searching it for garbage would slow the start
-    from nxrev_ghidra import engine
-    from nxrev_ghidra.workspace import Workspace, in_background
+    from nxrev_ghidra.native.adapter import NativeEngine
+    from nxrev_ghidra.tools.workspace import Workspace, in_background
 
     try:
-        workspace = Workspace(options.paths)
-        self_check = in_background(engine.self_check) if options.socket else None
-        from nxrev_ghidra import server  # most of the start, in which the self-check runs
+        workspace = Workspace(NativeEngine(), options.paths)
+        self_check = in_background(workspace.engine.self_check) if options.socket else None
+        from nxrev_ghidra.tools import server  # most of the start, in which the self-check runs
 
         gc.freeze()
         gc.enable()

@@ -1,4 +1,4 @@
-"""Names as the agent sees them. The decompiler's console is only ever given aliases."""
+"""Names as the agent sees them."""
 
 import re
 from collections.abc import Iterable
@@ -9,12 +9,6 @@ _RESERVED = re.compile(
     r"\d.*|(u?int|float|xunknown|wchar)\d+|void|bool|char|code|s?size_t|c_u?long|FILE|struct|union"
     r"|enum|typedef|extern|static|auto|register|const|restrict|volatile|inline|"
 )
-ALIAS = re.compile(r"nx([0-9a-f]+)_")
-
-
-def alias(address: int) -> str:
-    """What the console calls the function or variable at `address`."""
-    return f"nx{address:x}_"
 
 
 def identifier(text: str) -> str:

@@ -4,16 +4,18 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_ghidra.tools import call_tool
-from nxrev_ghidra.workspace import Workspace
+from nxrev_ghidra.native.adapter import NativeEngine
+from nxrev_ghidra.tools.registry import call_tool
+from nxrev_ghidra.tools.workspace import Workspace
 
 HERE = Path(__file__).parent
-SAMPLE, LIBRARY = HERE / "sample.c", HERE / "library.c"
+SOURCES = HERE / "sources"
+SAMPLE, LIBRARY = SOURCES / "sample.c", SOURCES / "library.c"
 COMMON = "-target x86_64-linux-gnu -nostdlib -ffreestanding -O2 -fno-sanitize=all"
 PIE = ["-fPIE", "-pie", "-funwind-tables", SAMPLE, "libsample.so"]
 BUILDS = {
     "libsample.so": ["-shared", "-fPIC", LIBRARY],
-    "machine": ["-shared", "-fPIC", "-Wl,-Bsymbolic", HERE / "machine.c"],
+    "machine": ["-shared", "-fPIC", "-Wl,-Bsymbolic", SOURCES / "machine.c"],
     "pie": PIE,
     "stripped": [*PIE, "-s"],
     "noplt": [*PIE, "-s", "-fno-plt"],
@@ -40,5 +42,13 @@ def programs(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def call(programs):
-    workspace = Workspace([programs])
+    workspace = Workspace(NativeEngine(), [programs])
     return lambda tool, target="pie", **rest: call_tool(workspace, tool, {"target": target, **rest})
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow if one of its fixtures starts a compiler."""
+    for item in items:
+        if HERE in item.path.parents and {"programs", "folder", "go_file"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.slow)

@@ -6,8 +6,9 @@ import random
 import time
 
 from nxrev_ghidra.errors import ToolError
-from nxrev_ghidra.tools import CALL_SECONDS, call_tool
-from nxrev_ghidra.workspace import Workspace
+from nxrev_ghidra.native.adapter import NativeEngine
+from nxrev_ghidra.tools.registry import CALL_SECONDS, call_tool
+from nxrev_ghidra.tools.workspace import Workspace
 
 COPIES = int(os.environ.get("NXREV_TEST_DAMAGED", 8))
 EXTREMES = (b"\xff" * 8, bytes(8), b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\x01")
@@ -25,13 +26,13 @@ CALLS = (
 
 def damaged(content, seed):
     """In turn: cut short, or overwritten in the first headers, in the last tables, or anywhere."""
-    dice, copy, size = random.Random(seed), bytearray(content), len(content)
+    generator, copy, size = random.Random(seed), bytearray(content), len(content)
     if seed % 4 == 0:
-        return content[: dice.randrange(size)]
+        return content[: generator.randrange(size)]
     region = (range(4, min(1024, size)), range(max(4, size - 2048), size), range(4, size))
-    for _ in range(dice.choice((1, 4, 32))):
-        at = dice.choice(region[seed % 4 - 1])
-        patch = dice.choice((dice.choice(EXTREMES), dice.randbytes(1)))
+    for _ in range(generator.choice((1, 4, 32))):
+        at = generator.choice(region[seed % 4 - 1])
+        patch = generator.choice((generator.choice(EXTREMES), generator.randbytes(1)))
         copy[at : at + len(patch)] = patch
     return bytes(copy)
 
@@ -41,7 +42,7 @@ def troubles(program, scratch, caplog):
     found, copy = [], scratch / program.name
     for seed in range(COPIES):
         copy.write_bytes(damaged(program.read_bytes(), seed))
-        workspace = Workspace([copy])
+        workspace = Workspace(NativeEngine(), [copy])
         for tool, arguments in CALLS:
             deadline = time.monotonic() + CALL_SECONDS
             try:

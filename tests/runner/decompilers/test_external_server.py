@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nxrev_core.errors import UsageError
-from nxrev_ghidra.tools import TOOLS
+from nxrev_ghidra.tools.registry import TOOLS
 from nxrev_runner.decompilers.external import client as other_client
 from nxrev_runner.decompilers.external.server import VARIABLE, chosen_command, fill_in, serving
 from support import command

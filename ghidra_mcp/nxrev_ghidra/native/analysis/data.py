@@ -1,0 +1,172 @@
+"""Find a program's data: pointers, strings and variables."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from nxrev_ghidra.names import Namespace, identifier
+from nxrev_ghidra.native.analysis import golang
+from nxrev_ghidra.native.analysis.demangle import short_name
+from nxrev_ghidra.native.image import LoadedImage
+from nxrev_ghidra.records import Instruction, Variable
+
+_TEXT_RUN = re.compile(
+    rb"(?:[\t\n\r\x1b -~]|[\xc2-\xdf][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}"
+    rb"|\xf0[\x90-\xbf][\x80-\xbf]{2})++"
+)
+_MIN_STRING = 4
+_NAME_SAMPLE = 24
+
+
+@dataclass(frozen=True)
+class DataAnalysis:
+    """The data that some code names. Each part is worked out when it is first needed."""
+
+    image: LoadedImage
+    code: Mapping[int, Instruction]
+    functions: Mapping[str, int] = field(default_factory=dict)
+    demangled: Mapping[str, str] = field(default_factory=dict)
+    go_code: range | None = None
+    whole: bool = True  # if not, only what the code itself names is looked at
+
+    def restricted_to(self, body: Iterable[Instruction]) -> "DataAnalysis":
+        return replace(self, code={i.address: i for i in body}, whole=False)
+
+    @cached_property
+    def _pointers(self) -> dict[int, int]:
+        return _pointers(self.image) if self.whole else {}
+
+    @cached_property
+    def references(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for i in self.code.values():
+            for address in (i.target, i.memory, i.constant):
+                if address is not None:
+                    found[address].append(i.address)
+        for place, address in self._pointers.items():
+            found[address].append(place)
+        return dict(found)
+
+    @cached_property
+    def go_literals(self) -> dict[int, bytes]:
+        if (span := self.go_code) is None:
+            return {}
+        held = golang.headers(self.image, self._pointers)
+        found = {self._pointers[place]: text for place, text in held.items()}
+        return found | golang.literals(
+            self.image, [i for i in self.code.values() if i.address in span]
+        )
+
+    @cached_property
+    def strings(self) -> dict[int, bytes]:
+        if (span := self.go_code) is None:
+            return _strings(self.image, self.references)
+        # Go's strings run into one another, so only C code's use shows that NUL ends one.
+        from_c = {i.constant for i in self.code.values() if i.constant and i.address not in span}
+        texts = _strings(self.image, from_c) if from_c else {}
+        return dict(
+            sorted(({at: texts[at] for at in from_c & texts.keys()} | self.go_literals).items())
+        )
+
+    @cached_property
+    def variables(self) -> dict[int, Variable]:
+        """Each symbol and each address in use, in order and without overlaps."""
+        image, names, starts = self.image, Namespace(self.functions), set(self.functions.values())
+        placed: list[Variable] = []
+        for at, variable in sorted(self._candidates().items()):
+            segment = image.segment_at(at)
+            if segment is None or at in starts:
+                continue
+            if placed and at < placed[-1].end:
+                if at not in image.objects or placed[-1].address in image.objects:
+                    continue
+                placed.pop()  # a guess gives way to a symbol
+            size = min(variable.size, segment.end - at)
+            placed.append(Variable(at, size, names.claim(variable.name, at), variable.is_text))
+        return {variable.address: variable for variable in placed}
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(self.variables)
+
+    def variable_at(self, address: int) -> Variable | None:
+        index = bisect_right(self._starts, address)
+        variable = self.variables[self._starts[index - 1]] if index else None
+        return variable if variable and address < variable.end else None
+
+    def _candidates(self) -> dict[int, Variable]:
+        image, texts = self.image, self.strings
+        widths: dict[int, int] = {}
+        for i in self.code.values():
+            if i.memory is not None:
+                widths[i.memory] = max(i.width, widths.get(i.memory, 0))
+
+        # Later entries are better founded, and replace earlier ones at the same address.
+        found = {}
+        for at in self.references:
+            if at in texts:
+                name = identifier(f"s_{texts[at][:_NAME_SAMPLE].decode(errors='replace')}_{at:08x}")
+                terminated = at not in self.go_literals
+                found[at] = Variable(at, len(texts[at]) + terminated, name, terminated)
+            elif not image.code_at(at) and (at in widths or not self._may_be_short_text(at)):
+                found[at] = Variable(at, widths.get(at, 1), f"DAT_{at:08x}")
+        for at, name in image.import_slots.items():
+            found[at] = Variable(at, image.platform.pointer_size, f"PTR_{name}_{at:08x}")
+        for at, symbol in image.objects.items():
+            is_text = at in texts and len(texts[at]) + 1 == symbol.size
+            full = self.demangled.get(symbol.name)
+            found[at] = Variable(
+                at, symbol.size, short_name(full) if full else symbol.name, is_text
+            )
+        return found
+
+    def _may_be_short_text(self, address: int) -> bool:
+        """Left unnamed, such a constant is shown as text just where a prototype says that it is."""
+        image = self.image
+        if self.go_code and golang.headers(image, [address]):  # 0x496a4b also reads as "KjI"
+            return False
+        segment = image.segment_at(address)
+        text, terminated, _ = image.read(address, _MIN_STRING).partition(b"\0")
+        return bool(segment and not segment.writable and terminated and _TEXT_RUN.fullmatch(text))
+
+
+def _pointers(image: LoadedImage) -> dict[int, int]:
+    """Place: the address stored there. Without relocations, any aligned word that looks so."""
+    found = {}
+    size = image.platform.pointer_size
+    mapped = range(min(segment.start for segment in image.segments), image.end)
+    for region in () if image.relocatable else image.data:
+        places = region[-region.start % size :: size]
+        content = image.read(places.start, len(places) * size).ljust(len(places) * size, b"\0")
+        for place, value in zip(
+            places, memoryview(content).cast("Q" if size == 8 else "I"), strict=True
+        ):
+            if value in mapped and image.segment_at(value):
+                found[place] = value
+    return found | image.pointers
+
+
+def _strings(image: LoadedImage, referenced: Collection[int]) -> dict[int, bytes]:
+    """Runs of ASCII or UTF-8 that end in NUL: the long ones, and short ones that are in use."""
+    found = {}
+    for region in image.data:
+        content = image.read(region.start, len(region))
+        for run in _TEXT_RUN.finditer(content):
+            if content[run.end() : run.end() + 1] != b"\0":
+                continue
+            text, span = run[0], region[run.start() : run.end()]
+            if len(text) >= _MIN_STRING and (text.isascii() or span.start in referenced):
+                found[span.start] = text
+            # The data in front of a string may happen to end in printable bytes.
+            used = next((at for at in span if at in referenced), None)
+            if used is not None and _is_surely_text(used, tail := text[used - span.start :]):
+                found[used] = tail
+    return dict(sorted(found.items()))
+
+
+def _is_surely_text(address: int, text: bytes) -> bool:
+    """The number 65 also reads as "A", but numbers are aligned."""
+    return len(text) >= _MIN_STRING or (len(text) > 1 and (b"%" in text or address % 4 != 0))

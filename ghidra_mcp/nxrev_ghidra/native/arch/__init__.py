@@ -1,0 +1,1 @@
+"""Each instruction set, with the idioms of its compilers."""

@@ -1,0 +1,1 @@
+"""From the analysis to C, through the decompiler's console."""

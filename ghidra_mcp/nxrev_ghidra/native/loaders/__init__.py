@@ -1,0 +1,1 @@
+"""Each file format, loaded into an image."""
