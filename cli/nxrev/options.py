@@ -55,6 +55,9 @@ ScriptedOption = Annotated[bool, typer.Option("--scripted", help="Also scripted 
 ShowFlagsOption = Annotated[
     bool, typer.Option("--show-flags", help="Do not mask flags and submissions.")
 ]
+ShowSeedsOption = Annotated[
+    bool, typer.Option("--show-seeds", help="Name drawn seeds, which give their tasks' answers.")
+]
 NoTranscriptsOption = Annotated[
     bool, typer.Option("--no-transcripts", help="The version to publish.")
 ]

@@ -84,6 +84,7 @@ def _conditions(attempt: Attempt) -> Json:
         "reasoning effort": model.reasoning_effort,
         "pinned providers": ", ".join(model.providers) or None,
         "answer key": attempt.task.key_status.value,
+        "may run": ", ".join(attempt.task.may_run) or None,
         "back end": attempt.backend,
         **attempt.limits.model_dump(),
         **attempt.versions,

@@ -8,6 +8,7 @@ from pathlib import Path
 from nxrev_core.records.attempt import Outcome, TaskConditions
 from nxrev_core.storage import sweeps
 from nxrev_report import conditions, leaderboard, pictures
+from nxrev_report.disclosure import HiddenSeeds
 from nxrev_report.document import AttemptLine, Exclusion, Report, Select
 from nxrev_report.loading import Filters, Loaded, Row, Suite, path_under, started
 from nxrev_report.notes import METHOD, listed, notes
@@ -27,7 +28,7 @@ def build(
     """`suites` are those to label. `shadows` tells a user's task that has a built-in one's id."""
     rows = loaded.rows
     attempts = [row.attempt for row in rows]
-    models, tasks = conditions.models(attempts), conditions.tasks(attempts, shadows)
+    models, tasks = conditions.models(attempts), conditions.tasks(rows, shadows)
     placed = [Placed(a.name, b.name, row) for a, b, row in zip(models, tasks, rows, strict=True)]
     groups = {each.name: each for each in models}
     grid = grid_of(placed, select)
@@ -45,12 +46,12 @@ def build(
         first_started_at=started(rows[0]),
         last_started_at=started(rows[-1]),
         select=select,
-        filters=_options(filters),
+        filters=_options(filters, rows[0].hidden),
         suites=tuple(_label(suite, scored) for suite in suites),
         sweeps=tuple(dict.fromkeys(each.sweep for each in attempts if each.sweep)),
         notes=(
             *notes(board, summaries, groups.values(), select),
-            *_unfinished(manifests, scored, filters),
+            *_unfinished(manifests, scored, filters, rows[0].hidden),
         ),
         method=METHOD,
         scored_tasks=sum(each.pass_rate is not None for each in summaries),
@@ -71,9 +72,9 @@ def build(
     )
 
 
-def _options(filters: Filters) -> dict[str, tuple[str, ...]]:
+def _options(filters: Filters, hidden: HiddenSeeds) -> dict[str, tuple[str, ...]]:
     options = {
-        "--sweep": filters.sweeps,
+        "--sweep": tuple(map(hidden.in_text, filters.sweeps)),
         "--since": (filters.since.isoformat(),) if filters.since else (),
         "--suite": tuple(each.name for each in filters.suites),
         "--model": filters.models,
@@ -92,7 +93,7 @@ def _label(suite: Suite, scored: Sequence[Row]) -> str:
 
 
 def _unfinished(
-    manifests: Sequence[sweeps.Sweep], scored: Sequence[Row], filters: Filters
+    manifests: Sequence[sweeps.Sweep], scored: Sequence[Row], filters: Filters, hidden: HiddenSeeds
 ) -> Iterator[str]:
     """A model or a task that a sweep never reached has no attempt to show that it is missing."""
     if filters.since or filters.suites or filters.models:
@@ -104,9 +105,10 @@ def _unfinished(
     short = []
     for sweep in manifests:
         shown = tuple(model for model in sweep.models if scripted_shown or not model.scripted)
-        cells = set(sweep.model_copy(update={"models": shown}).cells())
-        if missing := cells - done[sweep.name]:
-            short.append(f"{sweep.name} ({len(missing):,} of {len(cells):,})")
+        name, tasks = hidden.in_text(sweep.name), tuple(map(hidden.in_text, sweep.tasks))
+        cells = set(sweep.model_copy(update={"models": shown, "tasks": tasks}).cells())
+        if missing := cells - done[name]:
+            short.append(f"{name} ({len(missing):,} of {len(cells):,})")
     if short:
         yield f"Sweeps with planned attempts that have no score: {listed(short)}."
 
@@ -116,7 +118,7 @@ def _line(runs: Path, placed: Placed, counted: bool) -> AttemptLine:
     finding = row.audit.finding if row.audit else None
     return AttemptLine(
         id=row.attempt.id,
-        path=path_under(runs, row.folder),
+        path=row.hidden.in_path(path_under(runs, row.folder)),
         model=placed.model,
         task=placed.task,
         sweep=row.attempt.sweep,

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from nxrev_core.records.attempt import Attempt, TaskConditions
+from nxrev_report.loading import Row
 
 Conditions = dict[str, str]
 Key = TypeVar("Key", bound=Hashable)
@@ -45,10 +46,10 @@ def models(attempts: Sequence[Attempt]) -> list[Group]:
     return [groups[key] for key in keys]
 
 
-def tasks(attempts: Sequence[Attempt], shadows: Callable[[TaskConditions], bool]) -> list[Group]:
+def tasks(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> list[Group]:
     """The task for each attempt. `shadows` tells a user's task that has a built-in one's id."""
     builds: dict[Hashable, list[Conditions]] = defaultdict(list)
-    keys = []
+    attempts, keys = [row.attempt for row in rows], []
     for attempt in attempts:
         task, conditions = attempt.task, _task(attempt)
         if origin := task.origin:
@@ -71,8 +72,9 @@ def tasks(attempts: Sequence[Attempt], shadows: Callable[[TaskConditions], bool]
         conditions, differs = dict(pairs), _differing(variants[name, kind])
         if kind == "not built in" or (kind and (name, "") in variants):
             name += f" ({kind})"
-        if seeds := sorted({each.task.origin.seed for each in own if each.task.origin}):
-            conditions["seeds"] = ", ".join(map(str, seeds))
+        # In the order of their use, since an order by size would tell something of hidden ones.
+        if seeds := dict.fromkeys(each.task.origin.seed for each in own if each.task.origin):
+            conditions["seeds"] = rows[0].hidden.in_text(", ".join(map(str, seeds)))
         groups[key] = Group(_named(name, conditions, differs, groups.values()), conditions)
     return [groups[key] for key in keys]
 

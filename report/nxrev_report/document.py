@@ -79,6 +79,7 @@ class TaskSummary(Frozen):
     private: bool
     generated: bool
     unverified_key: bool
+    may_run: tuple[str, ...]  # scripts that the agent was allowed to run
     instances: int
     pass_rate: float | None  # each model weighted equally; None with only faults
     models: int
@@ -156,7 +157,7 @@ class ProviderFaults(Frozen):
 
 class AttemptLine(Frozen):
     id: str
-    path: str  # under the run folder
+    path: str  # under the run folder, with `*` for a hidden seed
     model: str
     task: str
     sweep: str | None

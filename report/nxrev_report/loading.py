@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError, did_you_mean
@@ -12,6 +13,7 @@ from nxrev_core.records.attempt import Attempt, Outcome, Result, TaskConditions,
 from nxrev_core.records.audit import Audit, stored_audit
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder, find_attempts
+from nxrev_report.disclosure import HiddenSeeds, secret_seeds_of_folder
 from nxrev_report.document import Exclusion
 
 SCRIPTED = "scripted models (--scripted shows them)"
@@ -28,6 +30,12 @@ class Row:
     audit: Audit | None  # None also if it was made for another verdict
     # Accepted in any attempt of the task, also in one that the filters leave out.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
+    hidden: HiddenSeeds = field(default=HiddenSeeds(()), repr=False)
+
+    @property
+    def seed_is_hidden(self) -> bool:
+        origin = self.attempt.task.origin
+        return origin is not None and origin.seed in self.hidden
 
 
 @dataclass(frozen=True)
@@ -59,14 +67,20 @@ def load(runs: Path, filters: Filters, warn: Callable[[str], None]) -> list[Row]
     return survey(runs, filters, warn).rows
 
 
-def survey(runs: Path, filters: Filters, warn: Callable[[str], None]) -> Loaded:
+def survey(
+    runs: Path, filters: Filters, warn: Callable[[str], None], *, show_seeds: bool = False
+) -> Loaded:
     """`load`, with what was left out and why."""
-    skipped: dict[str, list[str]] = defaultdict(list)
+    skipped: dict[str, list[AttemptFolder]] = defaultdict(list)
     rows = sorted(_read(runs, skipped, warn), key=lambda row: (started(row), row.attempt.id))
     if not rows:
         raise UsageError(f"there is no finished attempt in {runs}; give a run folder")
     flags = _accepted_by_task(rows)
-    exclusions = [_exclusion(reason, names) for reason, names in skipped.items()]
+    hidden = HiddenSeeds(() if show_seeds else _secret_seeds(rows, chain(*skipped.values())))
+    exclusions = [
+        _exclusion(reason, [hidden.in_path(path_under(runs, folder)) for folder in folders])
+        for reason, folders in skipped.items()
+    ]
     for option, keeps in list(_tests(filters, rows)):
         kept = [row for row in rows if keeps(row)]
         if not kept:
@@ -79,8 +93,25 @@ def survey(runs: Path, filters: Filters, warn: Callable[[str], None]) -> Loaded:
         scripted = [row.attempt.id for row in rows if row.attempt.model.scripted]
         exclusions.append(_exclusion(SCRIPTED, scripted))
         rows = real
-    rows = [replace(row, audit=_audit(row), task_flags=flags[row.attempt.task.id]) for row in rows]
+    rows = [
+        replace(
+            row,
+            attempt=hidden.in_attempt(row.attempt),
+            audit=_audit(row),
+            task_flags=flags[row.attempt.task.id],
+            hidden=hidden,
+        )
+        for row in rows
+    ]
     return Loaded(rows, tuple(exclusions))
+
+
+def _secret_seeds(rows: Iterable[Row], unread: Iterable[AttemptFolder]) -> Iterator[int]:
+    for row in rows:
+        if (origin := row.attempt.task.origin) and origin.is_secret:
+            yield origin.seed
+    for folder in unread:
+        yield from secret_seeds_of_folder(folder.path)
 
 
 def started(row: Row) -> datetime:
@@ -92,7 +123,9 @@ def path_under(runs: Path, folder: AttemptFolder) -> str:
     return os.path.relpath(folder.path, runs)
 
 
-def _read(runs: Path, skipped: dict[str, list[str]], warn: Callable[[str], None]) -> Iterator[Row]:
+def _read(
+    runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Callable[[str], None]
+) -> Iterator[Row]:
     seen: dict[tuple[str, str, str], Row] = {}
     private: set[str] = set()
     for folder in find_attempts(runs, also_damaged=True) if os.path.isdir(runs) else ():  # noqa: PTH112
@@ -101,7 +134,7 @@ def _read(runs: Path, skipped: dict[str, list[str]], warn: Callable[[str], None]
             if attempt.task.private:
                 private.add(attempt.task.family_or_id)
             if not folder.finished:
-                skipped[UNFINISHED].append(path_under(runs, folder))
+                skipped[UNFINISHED].append(folder)
                 continue
             row = Row(folder, attempt, folder.latest_result(), None)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
@@ -109,10 +142,10 @@ def _read(runs: Path, skipped: dict[str, list[str]], warn: Callable[[str], None]
                 # Of two copies, the one that was rescored last has the verdict.
                 if _rescored_at(folder) > _rescored_at(first.folder):
                     seen[attempt.id, attempt.model.id, attempt.task.id], row = row, first
-                skipped[COPIES].append(path_under(runs, row.folder))
+                skipped[COPIES].append(row.folder)
         except (store.DamagedFileError, OSError) as error:
             warn(f"nxrev: skipped: {error}")
-            skipped[DAMAGED].append(path_under(runs, folder))
+            skipped[DAMAGED].append(folder)
     # An attempt from before its task was marked gives away as much as a later one.
     return (
         _private(row) if row.attempt.task.family_or_id in private else row for row in seen.values()

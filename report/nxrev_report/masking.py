@@ -35,7 +35,7 @@ def masker_of_steps(row: Row, show_flags: bool, prompt: str, drafts: Sequence[Dr
     if row.attempt.task.private:
         return lambda text: text and PRIVATE_MASK
     if show_flags:
-        return str
+        return row.hidden.in_text
     graded = row.result.submissions
     flags = {each.answer for each in graded if each.verdict is Verdict.ACCEPTED}
     flags |= row.task_flags
@@ -43,4 +43,5 @@ def masker_of_steps(row: Row, show_flags: bool, prompt: str, drafts: Sequence[Dr
         flags |= {text_at(span, prompt, drafts) for span in row.audit.flag_spans}
     # A call past the last allowed submission was never graded, and may well hold the flag.
     answers = {each.answer for each in graded} | {step.submitted or "" for step in drafts}
-    return masking.masker(sorted(flags), sorted(answers), row.attempt.task.flag_format)
+    mask = masking.masker(sorted(flags), sorted(answers), row.attempt.task.flag_format)
+    return lambda text: row.hidden.in_text(mask(text))

@@ -50,6 +50,8 @@ def notes(
         yield f"In no pass rate, since every attempt was a fault: {listed(unscored)}."
     if unverified := [each.name for each in tasks if each.unverified_key]:
         yield f"Scored against an unverified key, which may be wrong: {listed(unverified)}."
+    if runnable := [each.name for each in tasks if each.may_run]:
+        yield f"Not static analysis alone, since a script of the task may run: {listed(runnable)}."
     if unaudited := sum(each.unaudited_passes for each in board):
         yield f"No audit for {some(unaudited, 'pass')}: a verified rate with one is a range."
     names = [each.name for each in board] + [each.name for each in tasks]

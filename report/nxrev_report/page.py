@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -11,10 +12,13 @@ from jinja2 import Environment, StrictUndefined
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage import store
+from nxrev_report.disclosure import Disclosure
 from nxrev_report.document import Report
 from nxrev_report.loading import Row
 from nxrev_report.transcripts import bundle, remove_files
 
+PAGE = "report.html"
+PRIVATE_PAGE = "report-private.html"  # has the transcripts while `PAGE` is one to publish
 # The id that page.js fills, the link's text, and the heading.
 SECTIONS = (
     ("ranking", "Ranking", "Which model is better?"),
@@ -27,14 +31,37 @@ SECTIONS = (
 SCRIPTS = ("widgets.js", "charts.js", "scores.js", "failures.js", "page.js")
 
 
-def write(
-    report: Report, rows: Sequence[Row], out: Path, *, transcripts: bool, show_flags: bool
-) -> None:
+def place(runs: Path, out: Path | None, disclosure: Disclosure) -> Path:
+    """Where the page goes. One with transcripts never takes the place of one to publish."""
+    target = out or runs / PAGE
+    if target.suffix.casefold() not in (".html", ".htm") or os.path.isdir(target):  # noqa: PTH112
+        raise UsageError(f"{target} is no HTML file; give --out a name such as {PAGE}")
+    if not disclosure.transcripts or not _is_to_publish(target):
+        return target
+    if out is None:
+        return place(runs, runs / PRIVATE_PAGE, disclosure)
+    raise UsageError(
+        f"{target} is a page to publish, and this one would have transcripts; "
+        "add --no-transcripts, give another --out, or remove it"
+    )
+
+
+def _is_to_publish(path: Path) -> bool:
+    try:
+        text = store.read_bytes(path)
+    except OSError:  # there is none, or writing it will fail and say why
+        return False
+    # JSON in the page has no "<", so no transcript can imitate these.
+    tag = b'<script type="application/json" id="%s-data">'
+    return tag % b"report" in text and tag % b"attempt" not in text
+
+
+def write(report: Report, rows: Sequence[Row], out: Path, disclosure: Disclosure) -> None:
     data = {"report-data": report.model_dump(mode="json")}
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        if transcripts:
-            data["attempt-data"] = bundle(rows, out, show_flags)
+        if disclosure.transcripts:
+            data["attempt-data"] = bundle(rows, out, disclosure.flags)
         else:
             remove_files(out)
         store.write_atomically(out, _render(data).encode())

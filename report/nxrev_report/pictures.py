@@ -57,6 +57,7 @@ def tasks(grid: Grid, groups: Mapping[str, Group]) -> Iterator[TaskSummary]:
             private=latest.private,
             generated=latest.origin is not None,
             unverified_key=any(map(key_unverified, counted)),
+            may_run=tuple(sorted({name for row in rows for name in row.attempt.task.may_run})),
             instances=len({row.attempt.task.origin for row in rows}),
             pass_rate=float(estimates.mean(scores.values())) if scores else None,
             models=len(scores),

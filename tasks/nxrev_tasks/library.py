@@ -60,7 +60,8 @@ def built_in_tasks() -> list[Task]:
 
 
 def draw_seed() -> int:
-    return secrets.randbelow(10**9)
+    """Fifteen digits: too many to search for, and few enough for JSON and spreadsheets."""
+    return secrets.choice(range(10**14, 10**15))
 
 
 def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] = ()) -> Task:

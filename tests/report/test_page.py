@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from nxrev_core.errors import UsageError
 from nxrev_report import building, loading, page, plain, transcripts
+from nxrev_report.disclosure import Disclosure
 from support.synthetic_runs import HOSTILE_TASK, flag_of, write_runs
 
 MARKUP = "<b>x</b>&amp;%{x}</script><img src=x onerror=window.pwned=1>"
@@ -39,7 +40,7 @@ def many(tmp_path_factory):
 @contextmanager
 def opened(browser, out, report, rows, *, with_transcripts=True, **options):
     """The page, which must log no error and ask for nothing but its own files."""
-    page.write(report, rows, out, transcripts=with_transcripts, show_flags=False)
+    page.write(report, rows, out, Disclosure(transcripts=with_transcripts))
     problems, requests = [], []
     with browser.new_context(offline=True, **options) as context:
         context.set_default_timeout(PATIENCE_MS)
@@ -176,4 +177,4 @@ def test_the_page_rounds_a_rate_as_the_terminal_does(browser):
 def test_a_path_that_cannot_be_written_is_a_usage_error(many, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match=r"cannot write .*choose another --out"):
-        page.write(*many, tmp_path / "file/report.html", transcripts=False, show_flags=False)
+        page.write(*many, tmp_path / "file/report.html", Disclosure(transcripts=False))

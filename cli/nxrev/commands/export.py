@@ -10,6 +10,7 @@ from nxrev.options import (
     NoTranscriptsOption,
     ScriptedOption,
     ShowFlagsOption,
+    ShowSeedsOption,
     SinceFilter,
     SuiteFilter,
     SweepFilter,
@@ -29,11 +30,14 @@ def export(
     model: ModelFilter = None,
     scripted: ScriptedOption = False,
     show_flags: ShowFlagsOption = False,
+    show_seeds: ShowSeedsOption = False,
     no_transcripts: NoTranscriptsOption = False,
 ) -> None:
     """Write attempts as ATIF, Inspect logs or CSV."""
     from nxrev.render import export as render
     from nxrev.report_filters import filters_from
+    from nxrev_report.disclosure import Disclosure
 
     filters = filters_from(sweep, since, suite, model, scripted=scripted)
-    render.export(runs, kind, out, filters, transcripts=not no_transcripts, show_flags=show_flags)
+    disclosure = Disclosure(transcripts=not no_transcripts, flags=show_flags, seeds=show_seeds)
+    render.export(runs, kind, out, filters, disclosure)

@@ -10,6 +10,7 @@ from nxrev.options import (
     NoTranscriptsOption,
     ScriptedOption,
     ShowFlagsOption,
+    ShowSeedsOption,
     SinceFilter,
     SuiteFilter,
     SweepFilter,
@@ -31,19 +32,20 @@ def report(
         typer.Option(case_sensitive=False, help="Which attempts count. The best flatter."),
     ] = "all",
     show_flags: ShowFlagsOption = False,
+    show_seeds: ShowSeedsOption = False,
     no_transcripts: NoTranscriptsOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every number as JSON.")] = False,
 ) -> None:
     """Print the leaderboard, and write the dashboard."""
     from nxrev.render import report as render
     from nxrev.report_filters import filters_from
+    from nxrev_report.disclosure import Disclosure
 
     render.report(
         runs,
         out,
         filters_from(sweep, since, suite, model, scripted=scripted),
         select,
+        Disclosure(transcripts=not no_transcripts, flags=show_flags, seeds=show_seeds),
         as_json=as_json,
-        transcripts=not no_transcripts,
-        show_flags=show_flags,
     )

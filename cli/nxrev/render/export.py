@@ -11,22 +11,23 @@ from nxrev.report_filters import shadows
 from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import read_sweeps
+from nxrev_report.disclosure import Disclosure
 from nxrev_report.exports import atif, table
 from nxrev_report.exports.content import Options, Subject, subjects_of
 from nxrev_report.loading import Filters, survey
 
 
-def export(
-    runs: Path, kind: str, out: Path, filters: Filters, *, transcripts: bool, show_flags: bool
-) -> None:
+def export(runs: Path, kind: str, out: Path, filters: Filters, disclosure: Disclosure) -> None:
     write, runs, out = _writer(kind), expanded(runs), expanded(out)
-    loaded = survey(runs, filters, say)
+    loaded = survey(runs, filters, say, show_seeds=disclosure.seeds)
     manifests = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
     # The audit finds the flags that were never submitted, which must be masked too.
     subjects = subjects_of(list(audited(loaded.rows, manifests)), shadows)
-    files = write(subjects, out, Options(transcripts, show_flags, say))
+    files = write(subjects, out, Options(disclosure.transcripts, disclosure.flags, say))
     for each in loaded.exclusions:
         say(f"left out: {each.count:,} {each.reason}")
+    if disclosure.transcripts and kind != "csv":
+        say("its transcripts give solutions away; --no-transcripts makes the version to publish")
     say(f"export: {out} (attempts: {len(subjects):,}, files: {files:,})")
 
 

@@ -18,11 +18,10 @@ from nxrev_core.storage.folder import RESCORES
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Sweep, read_sweeps
 from nxrev_report import page, plain
+from nxrev_report.disclosure import Disclosure
 from nxrev_report.document import Report, Select
 from nxrev_report.loading import Filters, Row, survey
 from nxrev_tasks.suites import SUITES
-
-PAGE = "report.html"
 
 
 def report(
@@ -30,16 +29,13 @@ def report(
     out: Path | None,
     filters: Filters,
     select: Select,
+    disclosure: Disclosure,
     *,
     as_json: bool,
-    transcripts: bool,
-    show_flags: bool,
 ) -> None:
     runs = expanded(runs)
-    target = expanded(out) if out else runs / PAGE
-    if target.suffix.casefold() not in (".html", ".htm") or os.path.isdir(target):  # noqa: PTH112
-        raise UsageError(f"{target} is no HTML file; give --out a name such as {PAGE}")
-    found, rows = _computed(runs, filters, select)
+    target = page.place(runs, out and expanded(out), disclosure)
+    found, rows = _computed(runs, filters, select, disclosure)
     if as_json:
         tell(store.encode(found).decode(), end="")
     else:
@@ -47,24 +43,32 @@ def report(
     if out is None and not os.access(runs, os.W_OK):
         say(f"nxrev: {runs} is read-only, so no page was written; give --out FILE.html")
         return
-    page.write(found, rows, target, transcripts=transcripts, show_flags=show_flags)
-    say(f"report: {target}")
+    page.write(found, rows, target, disclosure)
+    _name(target, chosen=out is not None)
 
 
 def report_sweep(runs: Path) -> None:
     """Of the whole folder, so that the page shows the trend. The sweep has printed its table."""
-    found, rows = _computed(runs, Filters(), "all")
-    page.write(found, rows, runs / PAGE, transcripts=True, show_flags=False)
-    say(f"report: {runs / PAGE}")
+    target = page.place(runs, None, Disclosure())
+    page.write(*_computed(runs, Filters(), "all", Disclosure()), target, Disclosure())
+    _name(target, chosen=False)
 
 
-def _computed(runs: Path, filters: Filters, select: Select) -> tuple[Report, list[Row]]:
-    loaded = survey(runs, filters, say)
+def _name(target: Path, *, chosen: bool) -> None:
+    if not chosen and target.name != page.PAGE:
+        say(f"{target.with_name(page.PAGE)} is a page to publish, so it stays as it is")
+    say(f"report: {target}")
+
+
+def _computed(
+    runs: Path, filters: Filters, select: Select, disclosure: Disclosure
+) -> tuple[Report, list[Row]]:
+    loaded = survey(runs, filters, say, show_seeds=disclosure.seeds)
     from nxrev_report.building import build  # SciPy is slow to import, and a refusal is quick
 
     names = {row.attempt.sweep for row in loaded.rows}
     stored = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
-    manifests = [each for each in stored if each.name in names]
+    manifests = [each for each in stored if loaded.rows[0].hidden.in_text(each.name) in names]
     loaded = replace(loaded, rows=list(audited(loaded.rows, manifests)))
     planned = sorted({name for each in manifests for name in each.suites if name in SUITES})
     suites = filters.suites or tuple(map(suite, planned))

@@ -11,6 +11,9 @@ from nxrev_core.records.limits import Limits
 
 Json = dict[str, Any]
 
+# Anyone could try every seed up to this one. A larger one is a secret, since it gives the answers.
+LARGEST_PUBLIC_SEED = 9999
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -102,6 +105,10 @@ class Origin(Frozen):
     family: str
     seed: int
     toolchain: str | None = None
+
+    @property
+    def is_secret(self) -> bool:
+        return self.seed > LARGEST_PUBLIC_SEED
 
 
 class TaskConditions(Frozen):

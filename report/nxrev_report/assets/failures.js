@@ -7,6 +7,7 @@ const describeTally = (tally) =>
     .join(", ");
 const taskMarks = (task) => [
   task.private && badge("private"),
+  task.may_run.length > 0 && badge(`may run ${task.may_run.join(", ")}`, "warn"),
   task.unverified_key && badge("unverified key", "warn"),
 ];
 const taskColumn = textColumn(

@@ -24,7 +24,7 @@ SCHEMA = "ATIF-v1.8"
 
 def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
     taken: Counter[str] = Counter()
-    with new_files(out) as folder:
+    with new_files(out, transcripts=options.transcripts) as folder:
         for subject in subjects:
             attempt = subject.row.attempt
             parts = (attempt.model.name, attempt.task.id, attempt.id)
@@ -39,6 +39,7 @@ def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
 
 def document(content: Content) -> Json:
     attempt, result, facts = content.row.attempt, content.row.result, content.facts
+    tokens = result.known_tokens
     entries = content.conversation or (Message("system", WITHHELD),)
     steps = [{"step_id": number} | _step(entry) for number, entry in enumerate(entries, 1)]
     verdict = {
@@ -59,9 +60,9 @@ def document(content: Content) -> Json:
         },
         "steps": steps,
         "final_metrics": _known(
-            total_prompt_tokens=result.tokens.input,
-            total_completion_tokens=result.tokens.output,
-            total_cached_tokens=cached(result.tokens),
+            total_prompt_tokens=tokens and tokens.input,
+            total_completion_tokens=tokens and tokens.output,
+            total_cached_tokens=tokens and cached(tokens),
             total_cost_usd=result.cost_usd,
             total_steps=len(steps),
         ),

@@ -12,6 +12,7 @@ from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
 from nxrev_core.transcript.masking import Mask
 from nxrev_report import conditions
+from nxrev_report.endings import why_it_ended
 from nxrev_report.loading import Row, started
 from nxrev_report.masking import masker
 
@@ -75,9 +76,7 @@ class Content:
 
 def subjects_of(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> list[Subject]:
     attempts = [row.attempt for row in rows]
-    return list(
-        map(Subject, rows, conditions.models(attempts), conditions.tasks(attempts, shadows))
-    )
+    return list(map(Subject, rows, conditions.models(attempts), conditions.tasks(rows, shadows)))
 
 
 def content_of(subject: Subject, options: Options) -> Content:
@@ -95,7 +94,7 @@ def content_of(subject: Subject, options: Options) -> Content:
             options.warn(f"nxrev: exported without its transcript: {error}")
     graded = () if private else row.result.submissions
     submissions = (GradedAnswer(answer=mask(each.answer), verdict=each.verdict) for each in graded)
-    return Content(row, _facts(subject, mask), tuple(submissions), conversation)
+    return Content(row, _facts(subject), tuple(submissions), conversation)
 
 
 def encodable(text: str) -> str:
@@ -108,7 +107,7 @@ def cached(tokens: Tokens) -> int:
     return min(tokens.cached, tokens.input)
 
 
-def _facts(subject: Subject, mask: Mask) -> Json:
+def _facts(subject: Subject) -> Json:
     row = subject.row
     attempt, result, audit = row.attempt, row.result, row.audit
     model, task = attempt.model, attempt.task
@@ -126,13 +125,13 @@ def _facts(subject: Subject, mask: Mask) -> Json:
         "counterpart": task.counterpart,
         "outcome": result.outcome.value,
         "cause": result.cause.value,
-        "message": mask(result.message) if result.message else None,
+        "message": why_it_ended(row) if result.message else None,
         "provenance": audit.finding.provenance.value if audit else None,
         "submissions": len(result.submissions),
         "calls_counted": result.calls.counted,
         "calls_failed": result.calls.failed,
         "malformed_tool_calls": result.tool_failures.malformed,
-        **{f"tokens_{kind}": count for kind, count in result.tokens},
+        **{f"tokens_{kind}": result.known_tokens and count for kind, count in result.tokens},
         "cost_usd": result.cost_usd,
         "seconds": result.seconds,
         **{f"seconds_{part}": seconds for part, seconds in result.time},
@@ -144,6 +143,11 @@ def _facts(subject: Subject, mask: Mask) -> Json:
 def _conditions(subject: Subject) -> Json:
     attempt = subject.row.attempt
     model, origin = attempt.model, attempt.task.origin
+
+    def sha256(text: str) -> str | None:
+        """A seed could be searched for until what it generates has this hash."""
+        return None if subject.row.seed_is_hidden else conditions.sha256(text)
+
     return {
         "entrant": subject.entrant.name,
         "task_variant": subject.variant.name,
@@ -154,10 +158,11 @@ def _conditions(subject: Subject) -> Json:
         "server": subject.entrant.conditions["server"],
         "backend": attempt.backend,
         **{f"{part}_version": attempt.versions.get(part) for part in VERSIONED},
-        "prompt_sha256": conditions.sha256(attempt.prompt),
-        "files_sha256": conditions.sha256(json.dumps(attempt.task.files, sort_keys=True)),
+        "prompt_sha256": sha256(attempt.prompt),
+        "files_sha256": sha256(json.dumps(attempt.task.files, sort_keys=True)),
         "family": origin.family if origin else None,
-        "seed": origin.seed if origin else None,
+        "seed": origin.seed if origin and not subject.row.seed_is_hidden else None,
+        "may_run": " ".join(attempt.task.may_run),
     }
 
 

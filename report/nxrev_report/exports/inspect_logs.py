@@ -33,7 +33,7 @@ def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
     groups: dict[str, list[Subject]] = defaultdict(list)
     for subject in subjects:
         groups[subject.entrant.name].append(subject)
-    with new_files(out) as folder:
+    with new_files(out, transcripts=options.transcripts) as folder:
         for name, members in groups.items():
             attempts = [each.row.attempt.id for each in members]
             identity = hashlib.sha256(ascii((name, attempts)).encode()).hexdigest()[:16]
@@ -70,14 +70,13 @@ def _log(identity: str, subjects: Sequence[Subject], options: Options) -> log.Ev
         metadata={what: encodable(value) for what, value in subjects[0].entrant.conditions.items()},
     )
     costs = [row.result.cost_usd for row in rows]
-    tokens = Tokens(
-        **{kind: sum(getattr(row.result.tokens, kind) for row in rows) for kind, _ in Tokens()}
-    )
+    totals = {kind: sum(getattr(row.result.tokens, kind) for row in rows) for kind, _ in Tokens()}
+    tokens = Tokens(**totals) if all(row.result.known_tokens for row in rows) else None
     cost = None if None in costs else sum(filter(None, costs))
     stats = log.EvalStats(
         started_at=spec.created,
         completed_at=max(map(_ended, rows)).isoformat(),
-        model_usage={spec.model: _usage(tokens, cost)},
+        model_usage=_usage(spec.model, tokens, cost),
     )
     results = _results(subjects)
     return log.EvalLog(status="success", eval=spec, results=results, stats=stats, samples=samples)
@@ -107,7 +106,7 @@ def _sample(content: Content, epoch: int) -> log.EvalSample:
         target="",
         messages=[message for entry in content.conversation for message in _messages(entry)],
         metadata=facts,
-        model_usage={facts["entrant"]: _usage(row.result.tokens, row.result.cost_usd)},
+        model_usage=_usage(facts["entrant"], row.result.known_tokens, row.result.cost_usd),
         started_at=started(row).isoformat(),
         completed_at=_ended(row).isoformat(),
         total_time=row.result.seconds,
@@ -159,7 +158,12 @@ def _messages(entry: Message | Request) -> Iterator[model.ChatMessage]:
                 )
 
 
-def _usage(tokens: Tokens, cost: float | None) -> model.ModelUsage:
+def _usage(name: str, tokens: Tokens | None, cost: float | None) -> dict[str, model.ModelUsage]:
+    """Inspect has no value for unknown tokens, so it gets no usage then."""
+    return {name: _model_usage(tokens, cost)} if tokens else {}
+
+
+def _model_usage(tokens: Tokens, cost: float | None) -> model.ModelUsage:
     return model.ModelUsage(
         input_tokens=tokens.input - cached(tokens),  # Inspect's leaves out what was cached
         input_tokens_cache_read=cached(tokens),

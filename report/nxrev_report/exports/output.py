@@ -11,6 +11,7 @@ from nxrev_core.errors import UsageError
 from nxrev_core.storage import store
 
 LISTING = ".nxrev-export"  # the names of the files in a folder that are ours to replace
+TO_PUBLISH = ".nxrev-no-transcripts"  # an empty file, which marks an export without them
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def new_file(out: Path, is_export: Callable[[Path], bool]) -> Iterator[Path]:
 
 
 @contextmanager
-def new_files(out: Path) -> Iterator[Path]:
+def new_files(out: Path, *, transcripts: bool) -> Iterator[Path]:
     """Yield a folder whose files then replace the earlier export in the folder `out`.
 
     All of the earlier one goes, since it may show flags or transcripts that this one hides.
@@ -35,7 +36,14 @@ def new_files(out: Path) -> Iterator[Path]:
     with _explained(out):
         if os.path.lexists(out) and not out.is_dir():
             raise UsageError(f"{out} is a file, and this format needs a folder; give another --out")
+        if transcripts and (out / TO_PUBLISH).exists():
+            raise UsageError(
+                f"{out} is an export to publish, and this one would have transcripts; "
+                "add --no-transcripts, give another --out, or remove it"
+            )
         with _staging(out) as staging:
+            if not transcripts:
+                (staging / TO_PUBLISH).touch()
             yield staging
             earlier, names = _listed(out), {each.name for each in staging.iterdir()}
             for name in sorted(names):

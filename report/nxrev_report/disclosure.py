@@ -1,0 +1,53 @@
+"""What a report or an export may give away, and how it keeps secret seeds to itself."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Attempt
+
+_NUMBER = re.compile("[0-9]+")
+_SEED_IN_ID = re.compile("(?<=-)[0-9]{1,20}(?![0-9])")
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    transcripts: bool = True
+    flags: bool = False
+    seeds: bool = False
+
+
+class HiddenSeeds:
+    """Stands a name in for each seed, so that attempts on one instance can still be paired."""
+
+    def __init__(self, seeds: Iterable[int]) -> None:
+        """`seeds` are in the order of their first use, which says nothing about their values."""
+        self._names = {str(seed): f"hidden{n}" for n, seed in enumerate(dict.fromkeys(seeds), 1)}
+
+    def __contains__(self, seed: int) -> bool:
+        return str(seed) in self._names
+
+    def in_text(self, text: str) -> str:
+        if not self._names:
+            return text
+        return _NUMBER.sub(lambda found: self._names.get(found[0], found[0]), text)
+
+    def in_path(self, path: str) -> str:
+        """With `*` for a seed, so that a shell still finds the folder."""
+        return _NUMBER.sub(lambda found: "*" if found[0] in self._names else found[0], path)
+
+    def in_attempt(self, attempt: Attempt) -> Attempt:
+        """Its names. The prompt and `origin` stay, and whatever shows them must ask here."""
+        if not self._names:
+            return attempt
+        names = {"id": self.in_text(attempt.task.id), "title": self.in_text(attempt.task.title)}
+        sweep = attempt.sweep and self.in_text(attempt.sweep)
+        task = attempt.task.model_copy(update=names)
+        return attempt.model_copy(update={"task": task, "sweep": sweep})
+
+
+def secret_seeds_of_folder(attempt_folder: PurePath) -> list[int]:
+    """For an attempt whose record was not read: its task's folder is named for the task."""
+    seeds = map(int, _SEED_IN_ID.findall(attempt_folder.parent.name))
+    return [seed for seed in seeds if seed > LARGEST_PUBLIC_SEED]
