@@ -61,3 +61,6 @@ ShowSeedsOption = Annotated[
 NoTranscriptsOption = Annotated[
     bool, typer.Option("--no-transcripts", help="The version to publish.")
 ]
+ShowAnswersOption = Annotated[
+    bool, typer.Option("--show-answers", help="Print a private task's answers too.")
+]

@@ -9,12 +9,20 @@ from enum import StrEnum
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import GradedAnswer, Rescore, Result, Verdict
+from nxrev_core.records.attempt import Ending, GradedAnswer, Outcome, Rescore, Result, Verdict
 from nxrev_core.records.control import Checked
 from nxrev_core.rules.rescoring import rescored
 from nxrev_core.storage import store
-from nxrev_core.storage.folder import RESCORES, RESULT, SUBMISSIONS, AttemptFolder, find_attempts
+from nxrev_core.storage.folder import (
+    ATTEMPT,
+    RESCORES,
+    RESULT,
+    SUBMISSIONS,
+    AttemptFolder,
+    find_attempts,
+)
 from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.storage.sweeps import Sweep, read_sweeps
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_tasks.keys.matching import TodaysKeys
 
@@ -22,7 +30,7 @@ Questions = Mapping[AnswerKey, Sequence[str]]
 Answers = dict[AnswerKey, dict[str, Checked]]
 
 
-class Status(StrEnum):
+class RescoreStatus(StrEnum):
     CHECKED = "checked"
     KEPT = "kept"  # a `--task` gave its verdict, and none does today
     NO_KEY = "no_key"
@@ -33,9 +41,9 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class RescoredAttempt:
     folder: AttemptFolder
-    status: Status
+    status: RescoreStatus
     before: Result | None = None
     after: Result | None = None
     problem: str | None = None
@@ -55,15 +63,23 @@ class _Case:
     key: AnswerKey
     by_task: bool
     overrules: bool  # a plain re-score would use another key
+    graded_by: set[str]  # the revisions of the key during the attempt
+
+
+def todays_keys(runs: Path, given: Sequence[Path]) -> TodaysKeys:
+    folders = {folder for sweep in _sweeps(runs).values() for folder in sweep.folders.values()}
+    return TodaysKeys(given, sorted(map(Path, folders)))
 
 
 def rescore(
     runs: Path, keys: TodaysKeys, check: Callable[[Questions], Answers]
-) -> Iterator[Finding]:
-    """Nothing is written before every key is found and every answer checked."""
+) -> Iterator[RescoredAttempt]:
+    """No verdict is written before every key is found and every answer checked."""
     if not runs.is_dir():
         raise UsageError(f"{runs} is no folder; give the one that holds the attempts")
-    cases = [_read(folder, keys) for folder in find_attempts(runs, also_damaged=True)]
+    sweeps = _sweeps(runs)
+    cases = [_read(folder, keys, sweeps) for folder in find_attempts(runs, also_damaged=True)]
+    _require_work(runs, cases, keys)
     asked: dict[AnswerKey, dict[str, None]] = defaultdict(dict)
     for case in cases:
         if isinstance(case, _Case):
@@ -73,15 +89,40 @@ def rescore(
         yield _settle(case, answers[case.key]) if isinstance(case, _Case) else case
 
 
-def _read(folder: AttemptFolder, keys: TodaysKeys) -> _Case | Finding:
+def _sweeps(runs: Path) -> dict[str | None, Sweep]:
+    """The attempts of a sweep whose manifest is damaged are named as having no key."""
+    return {sweep.name: sweep for sweep in read_sweeps(runs, lambda _: None)}
+
+
+def _require_work(runs: Path, cases: Sequence[_Case | RescoredAttempt], keys: TodaysKeys) -> None:
+    unread = [each for each in cases if isinstance(each, RescoredAttempt) and each.after is None]
+    if len(unread) == len(cases):
+        first = next((f" ({each.problem})" for each in unread if each.problem), "")
+        raise UsageError(
+            f"no finished attempt in {runs} can be read{first}; give a folder of attempts that "
+            f"each have their {ATTEMPT}, {RESULT} and {SUBMISSIONS}"
+        )
+    for argument, known in keys.unused():
+        files = ", ".join(
+            f"{name} (sha256 {(sha or '?')[:12]})" for name, sha in known.hashes.items()
+        )
+        raise UsageError(
+            f"--task {argument} matches no finished attempt in {runs}: an {ATTEMPT} must have "
+            f"the id {known.task.id} and the files {files}; give the task as it was run"
+        )
+
+
+def _read(
+    folder: AttemptFolder, keys: TodaysKeys, sweeps: Mapping[str | None, Sweep]
+) -> _Case | RescoredAttempt:
     try:
         attempt = folder.attempt()
         if not folder.finished:
-            return Finding(folder, Status.UNFINISHED)
+            return RescoredAttempt(folder, RescoreStatus.UNFINISHED)
         original, latest = folder.result(), folder.latest_rescore()
         logged = list(folder.submissions())
     except DamagedFileError as error:
-        return Finding(folder, Status.DAMAGED, problem=str(error))
+        return RescoredAttempt(folder, RescoreStatus.DAMAGED, problem=str(error))
     # The result has what a torn log lost; the log has the answers that broke a checker.
     heard = original.submissions
     if any(
@@ -89,54 +130,78 @@ def _read(folder: AttemptFolder, keys: TodaysKeys) -> _Case | Finding:
         for one, other in zip(logged, heard, strict=False)
     ):
         problem = f"{folder.path / SUBMISSIONS} contradicts {RESULT}; restore both from a copy"
-        return Finding(folder, Status.DAMAGED, problem=problem)
+        return RescoredAttempt(folder, RescoreStatus.DAMAGED, problem=problem)
     for each in logged[len(heard) :]:
         heard += (GradedAnswer(answer=each.answer, verdict=each.verdict),)
 
     given = keys.given(attempt.task)
     if not heard:
-        return _left(folder, Status.CHECKED, _standing(original, latest))
+        return _left(folder, RescoreStatus.CHECKED, _latest_result(original, latest))
     if latest and latest.by_task and not given:
-        return _left(folder, Status.KEPT, _standing(original, latest))
+        return _left(folder, RescoreStatus.KEPT, _latest_result(original, latest))
+    sweep = sweeps.get(attempt.sweep)
+    own_folder = sweep.folders.get(attempt.task.id) if sweep else None
     revisions = [each.key_revision for each in logged]
     if latest and not latest.by_task:
         revisions.append(latest.key_revision)
-    built_in = keys.built_in(attempt.task, revisions)
-    if not (key := given or built_in):
-        return _left(folder, Status.NO_KEY, _standing(original, latest))
-    overrules = built_in is not None and key is not built_in and key != built_in
-    most = attempt.limits.max_submissions
-    return _Case(folder, original, latest, heard, most, key, given is not None, overrules)
+    # An older attempt does not say that it came from a folder, but its sweep does.
+    task = attempt.task.model_copy(update={"from_folder": True}) if own_folder else attempt.task
+    usual = keys.of_sweep(task, own_folder) or keys.built_in(task, revisions)
+    if not (key := given or usual):
+        return _left(folder, RescoreStatus.NO_KEY, _latest_result(original, latest))
+    overrules = usual is not None and key is not usual and key != usual
+    most, graded_by = attempt.limits.max_submissions, {each.key_revision for each in logged}
+    return _Case(
+        folder, original, latest, heard, most, key, given is not None, overrules, graded_by
+    )
 
 
-def _settle(case: _Case, answers: Mapping[str, Checked]) -> Finding:
-    folder, before = case.folder, _standing(case.original, case.latest)
+def _settle(case: _Case, answers: Mapping[str, Checked]) -> RescoredAttempt:
+    folder, before = case.folder, _latest_result(case.original, case.latest)
     checked = [answers[each.answer] for each in case.heard]
     today = [each.verdict for each in checked]
-    after = rescored(case.original, case.heard, today, case.max_submissions)
+    try:
+        slept = (
+            case.original.outcome is Outcome.PASS
+            and Verdict.ACCEPTED not in today
+            and _slept(folder)
+        )
+    except DamagedFileError as error:
+        return RescoredAttempt(folder, RescoreStatus.DAMAGED, problem=str(error))
+    after = rescored(case.original, case.heard, today, case.max_submissions, slept=slept)
     if after is None:
         problem = next(each.message for each in checked if each.verdict is Verdict.ERROR)
-        return _left(folder, Status.CHECKER_BROKE, before, problem)
+        return _left(folder, RescoreStatus.CHECKER_BROKE, before, problem)
     if not _is_news(case, case.latest, after):
-        return _left(folder, Status.CHECKED, before)
+        return _left(folder, RescoreStatus.CHECKED, before)
     try:
         return _append(case, after)
     except DamagedFileError as error:
-        return Finding(folder, Status.DAMAGED, problem=str(error))
+        return RescoredAttempt(folder, RescoreStatus.DAMAGED, problem=str(error))
     except OSError as error:
         problem = f"cannot write {folder.path / RESCORES}: {error.strerror}; fix that and run again"
-        return _left(folder, Status.UNWRITABLE, before, problem)
+        return _left(folder, RescoreStatus.UNWRITABLE, before, problem)
+
+
+def _slept(folder: AttemptFolder) -> bool:
+    return any(isinstance(line, Ending) and line.slept for line in folder.agent_log())
 
 
 def _is_news(case: _Case, latest: Rescore | None, after: Result) -> bool:
     protected = latest is not None and latest.by_task
     if protected and not case.by_task:
         return False
-    # A `--task` that only confirms a verdict is stored too, if the built-in key could undo it.
-    return after != _standing(case.original, latest) or (case.overrules and not protected)
+    # A verdict that is only confirmed is stored too: under a new key, since verdicts are ranked
+    # together only under one revision, and from a `--task`, if the usual key could undo it.
+    revisions = {latest.key_revision} if latest else case.graded_by
+    return (
+        after != _latest_result(case.original, latest)
+        or bool(revisions - {case.key.revision})
+        or (case.overrules and not protected)
+    )
 
 
-def _append(case: _Case, after: Result) -> Finding:
+def _append(case: _Case, after: Result) -> RescoredAttempt:
     record = Rescore(
         rescored_at=datetime.now(UTC),
         key_revision=case.key.revision,
@@ -151,18 +216,18 @@ def _append(case: _Case, after: Result) -> Finding:
     with log.open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         latest = case.folder.latest_rescore()  # another command may have been here meanwhile
-        before = _standing(case.original, latest)
+        before = _latest_result(case.original, latest)
         if not _is_news(case, latest, after):
-            return _left(case.folder, Status.CHECKED, before)
+            return _left(case.folder, RescoreStatus.CHECKED, before)
         store.append(log, record)
-    return Finding(case.folder, Status.CHECKED, before, after)
+    return RescoredAttempt(case.folder, RescoreStatus.CHECKED, before, after)
 
 
-def _standing(original: Result, latest: Rescore | None) -> Result:
+def _latest_result(original: Result, latest: Rescore | None) -> Result:
     return latest.applied_to(original) if latest else original
 
 
 def _left(
-    folder: AttemptFolder, status: Status, result: Result, problem: str | None = None
-) -> Finding:
-    return Finding(folder, status, result, result, problem)
+    folder: AttemptFolder, status: RescoreStatus, result: Result, problem: str | None = None
+) -> RescoredAttempt:
+    return RescoredAttempt(folder, status, result, result, problem)

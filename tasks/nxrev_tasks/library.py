@@ -90,6 +90,11 @@ def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] =
     raise UsageError(f"unknown task '{one_line(name)}'{near}; {fix}")
 
 
+def is_own(task: Task) -> bool:
+    """Whether it comes from a folder of the user's."""
+    return task.folder is not None and not _is_catalogued(task)
+
+
 def key_status(task: Task) -> KeyStatus:
     """Only our own solvers are known to agree with their keys; a folder's may never have run."""
     if task.answer is None:
@@ -225,8 +230,7 @@ def _verified_hash(task: Task, file: TaskFile, path: Path) -> str:
 
 
 def _fetch_command(task: Task) -> str:
-    is_own = task.folder and not _is_catalogued(task)
-    return f"nxrev tasks fetch {shlex.quote(str(task.folder) if is_own else task.id)}"
+    return f"nxrev tasks fetch {shlex.quote(str(task.folder) if is_own(task) else task.id)}"
 
 
 def _error(task: Task, problem: str) -> UsageError:

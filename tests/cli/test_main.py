@@ -100,7 +100,7 @@ def test_doctor_fails_when_no_back_end_works(monkeypatch, capsys):
 
 
 def test_the_api_takes_the_commands_options():
-    options = set(inspect.signature(run).parameters) - {"as_json"}
+    options = set(inspect.signature(run).parameters) - {"as_json", "show_answers"}
     assert set(inspect.signature(nxrev.run).parameters) == options
 
 

@@ -6,6 +6,8 @@ import pytest
 from nxrev.main import invoke
 from nxrev.render.rescore import _check_here
 from nxrev_core.records.attempt import Origin, TaskConditions
+from nxrev_core.storage import store
+from nxrev_core.storage.sweeps import Sweep, write_sweep
 from nxrev_runner.rescore import rescore
 from nxrev_runner.sandbox.docker.images import Image
 from nxrev_runner.sandbox.docker.project import LABEL, Project
@@ -97,11 +99,11 @@ def test_a_corrected_key_and_a_change_back(lab):
     assert lab.rescore(task) == {name: (each, name in "abcd") for name, each in outcomes.items()}
     assert "7 attempts: 4 changed, 2 unchanged, 1 running or unfinished" in lab.err
     written = lab.files()
-    assert originals.items() <= written.items() and len(written) == len(originals) + 4
+    assert originals.items() <= written.items() and len(written) == len(originals) + 5
     for again in ([task], []):
         assert lab.rescore(*again) == {name: (each, False) for name, each in outcomes.items()}
         assert lab.files() == written
-    assert (lab.statuses["a"], lab.statuses["e"]) == ("kept", "no_key")
+    assert (lab.statuses["a"], lab.statuses["e"]) == ("kept", "kept")
 
     lab.command("show", folders[1].path)
     assert "fault (harness)" in lab.out and "at first it was pass (accepted)" in lab.out
@@ -163,7 +165,8 @@ def test_a_task_that_cannot_be_matched_changes_nothing(lab):
     lab.rescore(task, lab.task('flag = "other"', "twin"), status=2)
     assert "different keys" in lab.err
     (task / "hello").write_text("rebuilt")
-    assert lab.rescore(task) == {"a": ("pass", False)} and "was not used" in lab.err
+    lab.rescore(task, status=2)
+    assert "matches no finished attempt" in lab.err and "id hello and the files hello" in lab.err
     (task / "hello").unlink()
     lab.rescore(task, status=2)
     assert "pin its sha256" in lab.err
@@ -227,3 +230,58 @@ def test_on_docker_only_the_grader_starts(docker, tmp_path, capsys, monkeypatch)
     changes = lab.rescore(lab.task('regex = "right[0-2]"'), backend="docker")
     assert list(changes.values()) == [("pass", True)] * 3 + [("fail", False)]
     assert (needed, projects[-1]) == (["grader"], ["grader"])
+
+
+@pytest.mark.parametrize("lost", [None, "attempt.json", "result.json"])
+def test_a_folder_with_nothing_to_read_is_bad_input(lab, lost):
+    if lost:
+        (lab.attempt("a", "-right").path / lost).unlink()
+    lab.rescore(status=2)
+    assert "attempt.json, result.json and submissions.jsonl" in lab.err
+
+
+def test_a_folder_of_tasks_needs_one_that_matches(lab):
+    lab.attempt("a", "-right")
+    (lab.home / "mine").mkdir()
+    lab.task('flag = "unused"', "mine/other", id="other")
+    lab.rescore(lab.home / "mine", status=2)
+    lab.task('flag = "right"', "mine/hello")
+    assert lab.rescore(lab.home / "mine") == {"a": ("pass", True)}
+
+
+def test_the_folder_that_a_sweep_names_is_used(lab):
+    folder, task = lab.attempt("a", "-right"), lab.task('flag = "right"')
+    attempt = folder.attempt().model_copy(update={"sweep": "night"})
+    folder.write_attempt(attempt)
+    manifest = {"name": "night", "started_at": records.START, "seed": 1, "repeats": 1}
+    named = {"models": [attempt.model], "tasks": ["hello"], "folders": {"hello": str(task)}}
+    write_sweep(lab.runs, Sweep(**manifest, **named, limits=attempt.limits))
+    assert lab.rescore() == {"a": ("pass", True)}
+    lab.task('flag = "other"')
+    assert lab.rescore() == {"a": ("fail", True)}
+    (task / "task.toml").write_text("broken")
+    assert lab.rescore(status=1) == {"a": ("fail", False)} and "gives no key" in lab.err
+
+
+def test_the_built_in_key_does_not_grade_a_copy_with_another_key(lab):
+    lab.attempt("a", "+corrected", task=conditions_of(find_task("07"), from_folder=True))
+    assert lab.rescore() == {"a": ("pass", False)} and lab.statuses["a"] == "no_key"
+
+
+def test_a_wrongly_accepted_answer_after_a_sleep_is_no_score(lab):
+    folder = lab.attempt("a", "-first", "+second")
+    (folder.path / "agent.jsonl").write_bytes(store.encode(records.ending("verdict", slept=True)))
+    assert lab.rescore(lab.task('flag = "right"')) == {"a": ("fault", True)}
+
+
+def test_a_later_private_mark_covers_earlier_attempts(lab):
+    folder, task = lab.attempt("a", "+serial-4711"), lab.task('flag = "serial-4711"')
+    (task / "task.toml").write_text("private = true\n" + (task / "task.toml").read_text())
+    lab.rescore(task)
+    assert folder.attempt().task.private and folder.path.stat().st_mode & 0o077 == 0
+    lab.command("export", lab.runs, "--format", "atif", "--out", lab.home / "atif")
+    assert not any("Done." in each.read_text() for each in (lab.home / "atif").glob("*.json"))
+    lab.command("show", folder.path)
+    assert "serial-4711" not in lab.out and "--show-answers" in lab.out
+    lab.command("show", folder.path, "--show-answers")
+    assert "accepted: serial-4711" in lab.out

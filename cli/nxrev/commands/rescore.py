@@ -12,7 +12,7 @@ def rescore(
     runs: Annotated[Path, typer.Argument(metavar="[DIR]", help="The attempts.")] = Path("runs"),
     task: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FOLDER", help="A task of your own, or a corrected one. Repeatable."),
+        typer.Option(metavar="FOLDER", help="Your own task, or a folder of them. Repeatable."),
     ] = None,
     backend: Annotated[BackendName, typer.Option(help="Where the grader runs.")] = BackendName.auto,
     as_json: Annotated[bool, typer.Option("--json", help="One line for each attempt.")] = False,

@@ -15,6 +15,7 @@ from nxrev.options import (
     MaxFailedCallsOption,
     RetryCallsOption,
     RunsOption,
+    ShowAnswersOption,
     TaskOption,
     TimeoutOption,
 )
@@ -33,6 +34,7 @@ def run(
     max_failed_calls: MaxFailedCallsOption = None,
     timeout: TimeoutOption = None,
     max_cost: MaxCostOption = None,
+    show_answers: ShowAnswersOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Run one model on one task."""
@@ -51,7 +53,7 @@ def run(
     from nxrev_core.records.attempt import Outcome
     from nxrev_runner.attempt.single import run_single
 
-    with Progress(as_json=as_json) as progress:
+    with Progress(as_json=as_json, show_answers=show_answers) as progress:
         result = run_single(settings, task, limits, runs, backend.value, progress)
     if result.outcome is Outcome.FAULT:
         raise typer.Exit(FAULT)

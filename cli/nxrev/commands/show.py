@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
+from nxrev.options import ShowAnswersOption
+
 
 def show(
     attempt: Annotated[
         str,
         typer.Argument(metavar="ATTEMPT", help="Its folder, a file in it, or its id under runs/."),
     ],
+    show_answers: ShowAnswersOption = False,
 ) -> None:
     """Print the transcript of an attempt."""
     from nxrev.render.show import find_attempt, print_attempt
 
-    print_attempt(find_attempt(attempt, Path("runs")))
+    print_attempt(find_attempt(attempt, Path("runs")), show_answers=show_answers)

@@ -15,6 +15,7 @@ from nxrev.options import (
     MaxFailedCallsOption,
     RetryCallsOption,
     RunsOption,
+    ShowAnswersOption,
     TimeoutOption,
 )
 
@@ -61,6 +62,7 @@ def sweep(
     max_failed_calls: MaxFailedCallsOption = None,
     timeout: TimeoutOption = None,
     max_cost: MaxCostOption = None,
+    show_answers: ShowAnswersOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="One line for each attempt.")] = False,
 ) -> None:
     """Run models on tasks. The same command again resumes."""
@@ -87,5 +89,7 @@ def sweep(
     place = Place(runs, backend.value, scheduler)
     if dry_run:
         render.dry_run(request, place, resume=resume, as_json=as_json)
-    elif not render.sweep(request, place, resume=resume, as_json=as_json):
+    elif not render.sweep(
+        request, place, resume=resume, as_json=as_json, show_answers=show_answers
+    ):
         raise typer.Exit(FAULT)

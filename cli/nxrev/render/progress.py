@@ -10,6 +10,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from nxrev.render.cost_cap import CapWatcher
+from nxrev.render.privacy import to_print
 from nxrev.render.terminal import (
     PlainConsole,
     discard_output,
@@ -20,6 +21,7 @@ from nxrev.render.terminal import (
     usage,
 )
 from nxrev_core.records.attempt import Attempt
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line, printable
 from nxrev_runner.attempt.ending import AttemptState, agent_seconds
 from nxrev_runner.attempt.execution import StoredResult
@@ -44,9 +46,9 @@ def activity(state: AttemptState) -> str:
 class Progress(CapWatcher):
     """One live line on a terminal; elsewhere a plain line for each call."""
 
-    def __init__(self, *, as_json: bool) -> None:
+    def __init__(self, *, as_json: bool, show_answers: bool = False) -> None:
         super().__init__(say)
-        self._as_json = as_json
+        self._as_json, self._show_answers = as_json, show_answers
         self._line = "setting up"
         self._spinner = Spinner("line")
         self._live: Live | None = None
@@ -83,6 +85,7 @@ class Progress(CapWatcher):
 
     def finished(self, result: StoredResult) -> None:
         self._stop()
+        result = to_print(result, AttemptFolder(result.path), show_answers=self._show_answers)
         try:
             if self._as_json:
                 print(json.dumps(result.model_dump(), default=str), flush=True)

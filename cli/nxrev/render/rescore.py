@@ -7,45 +7,56 @@ from pathlib import Path
 
 from nxrev.render.terminal import say, tell
 from nxrev_core.records.attempt import Result
+from nxrev_core.storage.places import expanded
+from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.text import one_line
 from nxrev_grader.checking import check
-from nxrev_runner.rescore import Answers, Finding, Questions, Status, rescore
-from nxrev_tasks.keys.matching import TodaysKeys
+from nxrev_runner.rescore import (
+    Answers,
+    Questions,
+    RescoredAttempt,
+    RescoreStatus,
+    rescore,
+    todays_keys,
+)
 
 _LEFT_ALONE = {
-    Status.KEPT: "kept as corrected with --task",
-    Status.NO_KEY: "with no known key",
-    Status.UNFINISHED: "running or unfinished",
-    Status.CHECKER_BROKE: "whose checker broke",
-    Status.DAMAGED: "damaged",
-    Status.UNWRITABLE: "not writable",
+    RescoreStatus.KEPT: "kept as corrected with --task",
+    RescoreStatus.NO_KEY: "with no known key",
+    RescoreStatus.UNFINISHED: "running or unfinished",
+    RescoreStatus.CHECKER_BROKE: "whose checker broke",
+    RescoreStatus.DAMAGED: "damaged",
+    RescoreStatus.UNWRITABLE: "not writable",
 }
 
 
 def rescore_runs(runs: Path, tasks: Sequence[Path], backend: str, *, as_json: bool) -> bool:
     """Whether it went without a problem."""
-    keys = TodaysKeys(tasks)
-    statuses: Counter[Status] = Counter()
+    runs = expanded(runs)
+    keys = todays_keys(runs, tasks)
+    for problem in keys.unreadable:
+        say(f"nxrev: a sweep's task gives no key: {problem}")
+    if marked := mark_earlier_attempts(runs, keys.own_tasks):
+        say(f"nxrev: attempts at private tasks that are now marked so: {marked:,}")
+    statuses: Counter[RescoreStatus] = Counter()
     keyless: set[str] = set()
-    changed = problems = 0
+    changed, problems = 0, len(keys.unreadable)
     for finding in rescore(runs, keys, _check_in_docker if backend == "docker" else _check_here):
         statuses[finding.status] += 1
         changed += finding.changed
         if finding.problem:
             problems += 1
             say(f"nxrev: skipped {finding.folder.path}: {finding.problem}")
-        if finding.status is Status.NO_KEY and finding.after:
+        if finding.status is RescoreStatus.NO_KEY and finding.after:
             keyless.add(finding.after.task)
         if as_json and finding.after:
             tell(_as_json(finding, finding.after))
         elif finding.changed and finding.before and finding.after:
             tell(_in_words(finding.folder.path, finding.before, finding.after))
-    for folder in keys.unused():
-        say(f"nxrev: no finished attempt has the id and file hashes of {folder}; it was not used")
     if keyless:
         names = one_line(", ".join(sorted(keyless)))
         say(f"nxrev: no key is known for these tasks as they were run: {names}; give --task FOLDER")
-    counts = [f"{changed:,} changed", f"{statuses[Status.CHECKED] - changed:,} unchanged"]
+    counts = [f"{changed:,} changed", f"{statuses[RescoreStatus.CHECKED] - changed:,} unchanged"]
     counts += [f"{statuses[each]:,} {why}" for each, why in _LEFT_ALONE.items() if statuses[each]]
     total = statuses.total()
     (say if as_json else tell)(f"{total:,} attempt{'s' * (total != 1)}: {', '.join(counts)}")
@@ -66,7 +77,7 @@ def _check_in_docker(questions: Questions) -> Answers:
     return asyncio.run(DockerBackend(say).check_answers(questions))
 
 
-def _as_json(finding: Finding, result: Result) -> str:
+def _as_json(finding: RescoredAttempt, result: Result) -> str:
     return json.dumps(
         {
             "id": result.id,

@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.text import Text
 
+from nxrev.render.privacy import to_print
 from nxrev.render.terminal import PlainConsole, model_label, summary, usage
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import CallEnd, Reply
@@ -36,19 +37,26 @@ def find_attempt(name: str, runs: Path) -> AttemptFolder:
     return found[0]
 
 
-def print_attempt(folder: AttemptFolder) -> None:
+def print_attempt(folder: AttemptFolder, *, show_answers: bool) -> None:
     console = PlainConsole()
     # All of it first, so that a damaged log gives its one line and nothing else.
-    for block in list(_blocks(folder)):
+    for block in list(_blocks(folder, show_answers)):
         console.print(block)
 
 
-def _blocks(folder: AttemptFolder) -> Iterator[Text]:
+def _blocks(folder: AttemptFolder, show_answers: bool) -> Iterator[Text]:
     attempt = folder.attempt()
     model = model_label(attempt.model.id, attempt.model.scripted)
     yield Text(one_line(f"Attempt {attempt.id}: {model} on task {attempt.task.id}"), "bold")
-    entries = transcript(folder.calls(), folder.agent_log())
-    for entry in entries or [Message("user", attempt.prompt)]:
+    if attempt.task.private and not show_answers:
+        # Masking would not do: a transcript spells an answer out in more ways than any mask knows.
+        entries: Sequence[Message | Turn] = []
+        yield Text("The task is private. Add --show-answers for the transcript and its answers.")
+    else:
+        entries = transcript(folder.calls(), folder.agent_log()) or [
+            Message("user", attempt.prompt)
+        ]
+    for entry in entries:
         if isinstance(entry, Turn):
             yield from _turn(entry)
         elif entry.role == "system":
@@ -58,7 +66,7 @@ def _blocks(folder: AttemptFolder) -> Iterator[Text]:
             yield _quoted(entry.text)
     yield Text()
     if folder.finished:
-        yield summary(folder.latest_result())
+        yield summary(to_print(folder.latest_result(), folder, show_answers=show_answers))
         if rescore := folder.latest_rescore():
             first = folder.result()
             when = f"{rescore.rescored_at:%Y-%m-%d}"

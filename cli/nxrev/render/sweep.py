@@ -4,8 +4,10 @@ import json
 import sys
 from collections.abc import Sequence
 
+from nxrev.render.privacy import to_print
 from nxrev.render.terminal import discard_output, model_label, say, summary
 from nxrev_core.records.attempt import Outcome
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Sweep
 from nxrev_core.text import dollars, one_line
@@ -21,9 +23,11 @@ from nxrev_runner.sweep.tally import Row, doubts_about_keys, rows
 _HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
 
 
-def sweep(request: SweepRequest, place: Place, *, resume: bool, as_json: bool) -> bool:
+def sweep(
+    request: SweepRequest, place: Place, *, resume: bool, as_json: bool, show_answers: bool
+) -> bool:
     """Whether every cell has a score."""
-    standing = run_sweep(request, place, resume, _Log(as_json))
+    standing = run_sweep(request, place, resume, _Log(as_json, show_answers))
     complete = _close(standing, as_json)
     if standing.interrupted:
         raise KeyboardInterrupt
@@ -76,20 +80,23 @@ def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool)
 
 
 class _Log(Observer):
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
+    def __init__(self, as_json: bool, show_answers: bool) -> None:
+        self._as_json, self._show_answers = as_json, show_answers
 
     def say(self, line: str) -> None:
         say(line)
 
     def kept(self, result: StoredResult) -> None:
         if self._as_json:
-            _print([json.dumps(result.model_dump(), default=str)])
+            _print([json.dumps(self._shown(result).model_dump(), default=str)])
 
     def finished(self, result: StoredResult) -> None:
-        head, *details = summary(result).plain.split("\n")
+        head, *details = summary(self._shown(result)).plain.split("\n")
         say(f"attempt {result.id}: {' | '.join([head, *details])}")
         self.kept(result)
+
+    def _shown(self, result: StoredResult) -> StoredResult:
+        return to_print(result, AttemptFolder(result.path), show_answers=self._show_answers)
 
 
 def _close(standing: Standing, as_json: bool) -> bool:

@@ -120,6 +120,8 @@ class TaskConditions(Frozen):
     key_status: KeyStatus = KeyStatus.UNVERIFIED
     private: bool = False
     may_run: tuple[str, ...] = ()  # scripts that the task allows the agent to run
+    from_folder: bool = False  # the user's own, even if a built-in task has its id and files
+    suite: str | None = None  # the name of the folder of tasks that it was chosen from
     checkpoints: tuple[Checkpoint, ...] = ()
     origin: Origin | None = None
     counterpart: str | None = None  # the real task that a generated one stands in for

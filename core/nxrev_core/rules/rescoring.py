@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome, Result, Verdict
 
 CUT_SHORT = "an answer was wrongly accepted, so the model never had its retry; run it again"
+SLEPT = "the machine slept, and the answer that was accepted afterwards is wrong; run it again"
 
 
 class Decision(NamedTuple):
@@ -18,12 +19,14 @@ class Facts(NamedTuple):
     heard: Sequence[Verdict]  # during the attempt
     today: Sequence[Verdict]  # on the same answers
     max_submissions: int
+    slept: bool = False  # the machine did, before an answer that was then accepted
 
 
 # The first row that applies decides. Where none does, the stored ending stands.
 RULES: tuple[tuple[Callable[[Facts], bool], Decision], ...] = (
     # The attempt would have ended at that answer, so whatever followed it does not matter.
     (lambda f: Verdict.ACCEPTED in f.today, Decision(Outcome.PASS, Cause.ACCEPTED)),
+    (lambda f: f.slept, Decision(Outcome.FAULT, Cause.HARNESS, SLEPT)),
     # Rejections that it heard were judged then: after a sleep, they were no score.
     (
         lambda f: len(f.today) >= f.max_submissions and set(f.heard) != {Verdict.REJECTED},
@@ -41,10 +44,15 @@ def decide(facts: Facts, stored: Decision) -> Decision | None:
 
 
 def rescored(
-    original: Result, heard: Sequence[GradedAnswer], today: Sequence[Verdict], max_submissions: int
+    original: Result,
+    heard: Sequence[GradedAnswer],
+    today: Sequence[Verdict],
+    max_submissions: int,
+    *,
+    slept: bool = False,
 ) -> Result | None:
     """Always from the original, so that a key that is changed back restores it."""
-    facts = Facts([each.verdict for each in heard], today, max_submissions)
+    facts = Facts([each.verdict for each in heard], today, max_submissions, slept)
     decision = decide(facts, Decision(original.outcome, original.cause, original.message))
     if decision is None:
         return None

@@ -166,6 +166,7 @@ class Described(Strict):
 
 class Task(Described):
     folder: Path | None = None  # where the files without a url are
+    suite: str | None = None  # the name of the folder of tasks that it was chosen from
     key_file: Path | None = None  # set where the user's own key replaced the built-in one
 
 

@@ -27,7 +27,7 @@ from nxrev_runner.attempt.prompt import OUR_TEMPLATE, render_prompt
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import Supervisor, describe
 from nxrev_runner.interrupt import Interrupt
-from nxrev_tasks.library import Prepared
+from nxrev_tasks.library import Prepared, is_own
 
 
 class StoredResult(Result):
@@ -115,6 +115,8 @@ def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: 
             key_status=plan.prepared.key_status,
             private=task.private,
             may_run=task.may_run,
+            from_folder=is_own(task),
+            suite=task.suite,
             checkpoints=task.checkpoints,
             origin=task.origin,
             counterpart=task.counterpart,

@@ -8,6 +8,7 @@ from pathlib import Path
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.limits import Limits
+from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
 from nxrev_runner.attempt.options import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
@@ -39,6 +40,7 @@ def run_single(
     with runs_directory(runs) as runs:
         for orphan in close_orphans(runs):
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
+        mark_earlier_attempts(runs, [task])
         backend = choose_backend(backend_name, observer.say)
         prepared = prepare(task, observer.say)
         plan = Plan(model, prepared, limits, reference_script(prepared) if model.scripted else None)

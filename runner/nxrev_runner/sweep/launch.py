@@ -9,6 +9,7 @@ from pathlib import Path
 from nxrev_core.errors import KeyRefusedError, UsageError
 from nxrev_core.records.control import Upstream
 from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
 from nxrev_core.text import dollars
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
@@ -60,6 +61,7 @@ def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Obser
         for orphan in close_orphans(runs):
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
         resolved = resolve(request, runs, resume, observer.say)
+        mark_earlier_attempts(runs, resolved.tasks)
         invocation = _Invocation(request, Place(runs, place.backend, place.scheduler), resolved)
         try:
             invocation.run(observer)

@@ -49,9 +49,11 @@ def doubts_about_keys(entries: Sequence[Entry]) -> Iterator[str]:
         for each in entry.result.submissions:
             if each.verdict is Verdict.REJECTED:
                 models[entry.cell.task, each.answer.strip()].add(entry.attempt.model.name)
+    private = {entry.cell.task for entry in entries if entry.attempt.task.private}
     for (task, answer), names in sorted(models.items()):
         if len(names) > 1:
+            quoted = "" if task in private else f" ({one_line(answer, 100)})"
             yield (
                 f"warning: {' and '.join(sorted(names))} had the same answer rejected on task "
-                f"{task} ({one_line(answer, 100)}); the key may be wrong: see `nxrev rescore`"
+                f"{task}{quoted}; the key may be wrong: see `nxrev rescore`"
             )

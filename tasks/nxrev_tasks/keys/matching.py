@@ -8,11 +8,13 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import TaskConditions
+from nxrev_core.storage.places import expanded
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.taskspec.task import Task, TaskFile, file_inside, load_task
 from nxrev_core.text import one_line
 from nxrev_tasks.families import Generated
 from nxrev_tasks.families.registry import FAMILIES, demo
+from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.library import DEMO, built_in_tasks
 
@@ -36,6 +38,8 @@ class Known:
         return self.all_names and None not in self.hashes.values()
 
     def matches(self, stored: TaskConditions) -> bool:
+        if self.task.id != stored.id:
+            return False
         if self.is_exact:
             return self.hashes == stored.files
         # The title has to stand in for the hashes that are not known.
@@ -50,30 +54,51 @@ class Known:
 
 
 class TodaysKeys:
-    def __init__(self, folders: Sequence[Path]) -> None:
-        """`folders` hold corrected tasks."""
-        self._given: list[tuple[Path, Known]] = []
+    def __init__(self, given: Sequence[Path], of_sweeps: Sequence[Path] = ()) -> None:
+        """`given` are tasks, or folders of them. `of_sweeps` are the tasks that sweeps name."""
+        self._given = [
+            (argument, self._known(folder))
+            for argument in map(expanded, given)
+            for folder in tasks_below(argument) or [argument]
+        ]
         self._used: set[Path] = set()
-        for folder in folders:
-            self._add(folder)
+        self._of_sweeps: list[Known] = []
+        self.unreadable: list[str] = []  # why a sweep's task that is still there gives no key
+        for folder in filter(os.path.exists, of_sweeps):
+            try:
+                self._of_sweeps.append(self._known(folder))
+            except UsageError as error:
+                self.unreadable.append(str(error))
+
+    @property
+    def own_tasks(self) -> list[Task]:
+        return [known.task for known in (*(each for _, each in self._given), *self._of_sweeps)]
 
     def given(self, stored: TaskConditions) -> AnswerKey | None:
-        found = [
-            (folder, known)
-            for folder, known in self._given
-            if known.task.id == stored.id and known.matches(stored)
-        ]
-        self._used.update(folder for folder, _ in found)
+        found = [(argument, known) for argument, known in self._given if known.matches(stored)]
+        self._used.update(argument for argument, _ in found)
         if len({known.task.answer for _, known in found}) > 1:
-            names = " and ".join(str(folder) for folder, _ in found)
+            names = " and ".join(str(known.task.folder) for _, known in found)
             raise UsageError(f"{names} are one task with different keys; give one of them")
         return found[0][1].task.answer if found else None
 
-    def unused(self) -> list[Path]:
-        return [folder for folder, _ in self._given if folder not in self._used]
+    def unused(self) -> list[tuple[Path, Known]]:
+        """Each argument that matched no attempt, with its first task."""
+        unused = {path: known for path, known in reversed(self._given) if path not in self._used}
+        return list(unused.items())
+
+    def of_sweep(self, stored: TaskConditions, folder: str | None) -> AnswerKey | None:
+        """The key that lies today in `folder`, from which the attempt's sweep took the task."""
+        there = (known for known in self._of_sweeps if str(known.task.folder) == folder)
+        return next((known.task.answer for known in there if known.matches(stored)), None)
 
     def built_in(self, stored: TaskConditions, revisions: Collection[str]) -> AnswerKey | None:
         """`revisions` are those of the keys that the attempt is known to belong to."""
+        key = self._built_in(stored, revisions)
+        # A copy of a built-in task is usually made to correct its key.
+        return None if key and stored.from_folder and key.revision not in revisions else key
+
+    def _built_in(self, stored: TaskConditions, revisions: Collection[str]) -> AnswerKey | None:
         if stored.origin is None:
             known = self._catalogue.get(stored.id)
             return known.task.answer if known and known.matches(stored) else None
@@ -89,7 +114,7 @@ class TodaysKeys:
     def _catalogue(self) -> dict[str, Known]:
         return {task.id: Known.of(task) for task in built_in_tasks() if not task.origin}
 
-    def _add(self, folder: Path) -> None:
+    def _known(self, folder: Path) -> Known:
         known = Known.of(load_task(folder, needs_files=False))
         if not known.is_exact:
             ours = self._catalogue.get(known.task.id)
@@ -97,7 +122,7 @@ class TodaysKeys:
                 raise UsageError(
                     f"{folder}: its files' hashes are not known here; run `nxrev tasks fetch` on it"
                 )
-        self._given.append((folder, known))
+        return known
 
 
 def _listing(task: Task, file: TaskFile) -> dict[str, str | None] | None:
