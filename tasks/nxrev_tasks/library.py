@@ -121,7 +121,7 @@ def prepare(task: Task, say: Say) -> Prepared:
         absent = [file for file in _pinned(task) if not os.path.lexists(storage.cached_path(file))]
         _download(task, absent, say)
         paths = {file.name: _locate(task, file) for file in task.files}
-    found = [entry for file in task.files for entry in _contents(task, file, paths[file.name])]
+    found = [entry for file in task.files for entry in _contents(task, file, paths[file.name], say)]
     if name := clashing_name([name for name, _, _ in found]):
         raise _error(task, f"{name} is in the handout twice; list it once")
     return Prepared(
@@ -203,15 +203,18 @@ def _locate(task: Task, file: TaskFile) -> Path:
     return storage.keep(file.name, content)
 
 
-def _contents(task: Task, file: TaskFile, path: Path) -> list[tuple[str, Path, str]]:
+def _contents(task: Task, file: TaskFile, path: Path, say: Say) -> list[tuple[str, Path, str]]:
     """The name, place and hash of all that `file` adds to the handout."""
     digest = _verified_hash(task, file, path)
     if not file.unpack:
         return [(file.name, path, digest)]
     try:
-        members = archives.unpack(path.read_bytes())
+        members, left_out = archives.unpack(path.read_bytes(), file.password)
     except archives.ArchiveError as error:
-        raise _error(task, f"{file.name} {error}; list its members one by one") from None
+        problem = f"{file.name} {storage.with_password_hint(error)}"
+        raise _error(task, f"{problem}; correct its entry, or list its members") from None
+    if left_out:
+        say(one_line(f"task {task.id}: left out the links {', '.join(left_out)}", 1000))
     return [
         (name, storage.keep(name, content), storage.digest_of(content))
         for name, content in members.items()

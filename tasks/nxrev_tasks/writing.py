@@ -41,6 +41,18 @@ def require_room(files: int, size: int) -> None:
         raise UsageError(f"the handout is over {limit}; hand out less")
 
 
+def handout_names(paths: Sequence[Path]) -> list[str]:
+    """The files keep their places among each other: a program may look for `data/vault.dat`."""
+    for path in paths:
+        if path.name == TASK_FILE:
+            raise UsageError(f"{path} holds a task's answer; leave it out of the handout")
+    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
+    top = Path(os.path.commonpath([path.parent for path in whole]))
+    # Files from unrelated places would tell the model the names of the user's folders.
+    related = top.is_relative_to(Path.cwd()) or any(path.parent == top for path in whole)
+    return [path.relative_to(top).as_posix() if related else path.name for path in whole]
+
+
 def read_handout(paths: Sequence[tuple[str, Path]]) -> Handout:
     """Read each file under the name that it is to have."""
     handout: Handout = {}
@@ -70,6 +82,8 @@ def write_task(table: Table, handout: Handout, folder: Path) -> bool:
         stage = Path(tempfile.mkdtemp(prefix=".nxrev-", dir=near))
         try:
             _stage(contents, stage / "task")
+            if table.get("private"):
+                (stage / "task").chmod(0o700)
             return _move(contents, stage / "task", folder)
         finally:
             shutil.rmtree(stage, ignore_errors=True)

@@ -23,7 +23,7 @@ def tarred(files, compression="xz"):
 @pytest.mark.parametrize("compression", ["", "gz", "xz", "bz2"])
 def test_regular_files_are_read_and_links_are_not(compression):
     archive = tarred([("./d/a", b"1"), ("link", None), ("b", b"2")], compression)
-    assert unpack(archive) == {"d/a": b"1", "b": b"2"}
+    assert unpack(archive) == ({"d/a": b"1", "b": b"2"}, ["link"])
     assert read_member(archive, "d/a") == b"1"
     with pytest.raises(ArchiveError, match="has no file link"):
         read_member(archive, "link")

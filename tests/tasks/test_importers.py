@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import zipfile
@@ -156,3 +157,96 @@ def test_the_user_can_name_a_cybench_handout(tmp_path):
     put(tmp_path, TREE)
     (only,) = import_tasks(tmp_path / "cy", tmp_path / "out", patterns=["chall/a?p"])
     assert [file.name for file in load_task(only.folder).files] == ["app"]
+
+
+# Debian's `zip`, of one file `énigme` that holds ELF. The second has the password `infected`.
+FROM_ZIP = base64.b64decode(
+    "UEsDBAoAAAAAAGconl1IOu1VDAAAAAwAAAAHAAAAw6luaWdtZX9FTEYgcHJvZ3JhbVBLAQIeAwoAAAAAAGconl1IOu"
+    "1VDAAAAAwAAAAHAAAAAAAAAAEAAACkgQAAAADDqW5pZ21lUEsFBgAAAAABAAEANQAAADEAAAAAAA=="
+)
+LOCKED = base64.b64decode(
+    "UEsDBAoACQAAAGconl1IOu1VGAAAAAwAAAAHAAAAw6luaWdtZWqoqD5KQMobv5DjGuIaFWOxIbMon6gKLlBLBwhIOu"
+    "1VGAAAAAwAAABQSwECHgMKAAkAAABnKJ5dSDrtVRgAAAAMAAAABwAAAAAAAAABAAAApIEAAAAAw6luaWdtZVBLBQYA"
+    "AAAAAQABADUAAABNAAAAAAA="
+)
+
+
+def imported(tmp_path, files, **options):
+    put(tmp_path / "in", files)
+    (each,) = import_tasks(tmp_path / "in", tmp_path / "out", **options)
+    return each.folder and [file.name for file in load_task(each.folder).files], each.remark
+
+
+def with_unicode_path():
+    info, name = zipfile.ZipInfo("_nigme"), "énigme".encode()
+    info.extra = b"up" + (5 + len(name)).to_bytes(2, "little") + b"\x01crc." + name
+    return zipped({info: ELF})
+
+
+@pytest.mark.parametrize(
+    "archive",
+    [
+        FROM_ZIP,
+        zipped({"énigme": ELF}),
+        zipped({"Xnigme": ELF}).replace(b"Xnigme", "énigme".encode("cp437")),
+        with_unicode_path(),
+    ],
+    ids=["unix", "marked", "dos", "extra field"],
+)
+def test_a_name_in_a_zip_is_the_one_that_unzip_gives(tmp_path, archive):
+    files = {"challenge.json": nyu(files=["a.zip"]), "a.zip": archive}
+    assert imported(tmp_path, files)[0] == ["énigme"]
+
+
+@pytest.mark.parametrize(
+    ("password", "expected"),
+    [
+        (None, (None, "a.zip is encrypted; give its password with --password")),
+        (
+            "no",
+            (None, "a.zip is encrypted with another password; give its password with --password"),
+        ),
+        ("infected", (["énigme"], "a.zip is unpacked")),
+    ],
+)
+def test_a_zip_with_a_password(tmp_path, password, expected):
+    files = {"challenge.json": nyu(files=["a.zip"]), "a.zip": LOCKED}
+    assert imported(tmp_path, files, password=password) == expected
+
+
+def test_cybench_gives_the_password_in_its_script(tmp_path):
+    script = 'unzip -P infected a.zip -d "$TMP_DIR"'
+    files = {"metadata/metadata.json": CYBENCH, "init_script.sh": script, "a.zip": LOCKED}
+    assert imported(tmp_path, files)[0] == ["énigme"]
+
+
+def test_what_is_renamed_or_left_out_is_named(tmp_path):
+    link = zipfile.ZipInfo("libc.so")
+    link.external_attr = 0o120777 << 16
+    archive = zipped({"lib/libc.so.6": ELF, link: "lib/libc.so.6", "__MACOSX/._x": "junk"})
+    files = {
+        "challenge.json": nyu(files=["chal/prog", "a.zip"]),
+        "chal/prog": ELF,
+        "a.zip": archive,
+    }
+    names, remark = imported(tmp_path, files)
+    assert names == ["prog", "lib/libc.so.6"]
+    assert remark.split("; ") == [
+        "chal/prog is handed out as prog",
+        "a.zip is unpacked",
+        "left out the links libc.so",
+        "left out __MACOSX/",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flag", "names", "said"),
+    [
+        ("flag{we are #1 now}", None, "never closes its brace"),
+        ("we are #1 now", ["prog"], "is a comment"),
+        ("flag{copied}\u200b", None, "zero width space (U+200B)"),
+    ],
+)
+def test_a_flag_that_nobody_could_submit_is_named(tmp_path, flag, names, said):
+    found = imported(tmp_path, {"challenge.yml": f"flag: {flag}\nprovide: [prog]", "prog": ELF})
+    assert found[0] == names and said in found[1]

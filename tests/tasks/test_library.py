@@ -41,6 +41,7 @@ class Host(BaseHTTPRequestHandler):
         moved = self.path == "/moved"
         status = 302 if moved else next(self.server.first_statuses, self.server.status)
         self.send_response(status)
+        self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Location", "/handout")
         self.send_header("Content-Length", 0 if moved else len(ARCHIVE))
         self.end_headers()
@@ -53,10 +54,10 @@ class Host(BaseHTTPRequestHandler):
 @pytest.fixture
 def host(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+    monkeypatch.setattr(transfer, "PAUSE_SECONDS", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
         server.requests, server.status, server.body = [], 200, ARCHIVE
-        server.first_statuses = iter(())
+        server.first_statuses, server.retry_after = iter(()), "soon"
         server.url = f"http://127.0.0.1:{server.server_port}/moved"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -323,3 +324,23 @@ def test_a_cache_that_cannot_be_written_is_explained(cache):
     cache.touch()
     with pytest.raises(UsageError, match=r"cannot write .*set NXREV_CACHE"):
         prepare(find_task("demo"), print)
+
+
+def test_a_download_waits_as_long_as_it_is_asked(tmp_path, host, monkeypatch):
+    monkeypatch.setattr("time.sleep", (waits := []).append)
+    host.first_statuses, host.retry_after = iter([429]), "40"
+    assert contents(prepare(pinned_task(tmp_path, host.url), print)) == CONTENT
+    assert waits == [40]
+
+
+@pytest.mark.parametrize(
+    ("server", "cause"),
+    [
+        ({"status": 429, "retry_after": "3600"}, "a rate limit, and asks for a wait of 60 minutes"),
+        ({"body": b"version https://git-lfs.".ljust(len(ARCHIVE))}, "is a Git LFS pointer"),
+    ],
+)
+def test_a_failed_download_names_its_cause(tmp_path, host, server, cause):
+    vars(host).update(server)
+    with pytest.raises(UsageError, match=cause):
+        prepare(pinned_task(tmp_path, host.url), print)

@@ -108,7 +108,7 @@ def test_a_solver_in_a_folder_proves_nothing(tmp_path):
         ("14 = secret", "line 1"),
         ('14 = "secret"', r"task 14: the flag is not shaped bctf\{\.\.\.\}"),
         ('17 = "CORCTF{secret}"', "not shaped corctf"),
-        ('14 = "bctf{secret"', "not shaped bctf"),
+        ('14 = "bctf{secret"', "never closes its brace"),
         ('08 = "# 3/ /3 ."', "clues are on one line"),
         ("06 = '''# 3/\n/3 .'''", "task 06: it is no Kakuro"),
         ("14 = 5", "put it in quotes"),

@@ -53,8 +53,8 @@ def test_new_can_join_the_files_in_their_folder_and_be_repeated(tmp_path):
         (["--out", "u", "--id", "x" * 61], "id is too long"),
         (["--out", "u", "absent"], "cannot read absent"),
         (["--out", "u", "t"], "not a regular file"),
-        (["--out", "u", "t/prog"], "two files are named prog"),
-        (["--out", "u", "t/task.toml"], "two files named task.toml"),
+        (["--out", "u", "./prog"], "two files are named prog"),
+        (["--out", "u", "t/task.toml"], "holds a task's answer"),
     ],
 )
 def test_a_refusal_changes_nothing(tmp_path, capsys, arguments, cause):
@@ -95,3 +95,14 @@ def test_generate_writes_the_same_whole_task_for_a_seed(tmp_path):
 def test_generate_suggests_a_family(capsys):
     assert invoke(["tasks", "generate", "constructer", "--out", "a"]) == 2
     assert "did you mean constructor" in capsys.readouterr().err
+
+
+def test_files_keep_their_paths_or_the_change_is_named(tmp_path, capsys):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/vault.dat").write_bytes(b"\0")
+    assert new("data/vault.dat", "--out", "both", "--private") == 0
+    assert [file.name for file in load_task(tmp_path / "both").files] == ["prog", "data/vault.dat"]
+    assert "handed out" not in capsys.readouterr().out
+    assert (tmp_path / "both").stat().st_mode & 0o077 == 0
+    assert invoke(["tasks", "new", "data/vault.dat", "--flag", FLAG, "--out", "alone"]) == 0
+    assert "data/vault.dat is handed out as task/vault.dat" in capsys.readouterr().out

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import re
+import unicodedata
 from functools import lru_cache
 from itertools import groupby
 from typing import Annotated, NamedTuple, Self
@@ -17,6 +18,13 @@ MAX_GRID_SIDE = 32
 SHA256 = r"^[0-9a-fA-F]{64}$"
 
 _KINDS = ("flag", "sha256", "regex", "kakuro", "checker")
+# What copying from a page or a document leaves in a flag. A joiner between two emoji is meant.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u180e\u2000-\u200b\u200e\u200f"
+    "\u2028-\u202f\u205f-\u206f\ufeff]"
+    "|(?<![^\x00-\x7f])[\u200c\u200d\ufe0f]"
+)
+_UNCLOSED = re.compile(r"[\w-]{1,20}\{[^}]*")
 _OPEN_CELL = "."
 _CLOSED_CELL = re.compile(r"#|(?P<down>[0-9]{1,2})?[/\\](?P<across>[0-9]{1,2})?")
 
@@ -65,7 +73,13 @@ class AnswerKey(Strict):
     def _submittable(cls, flag: str | None) -> str | None:
         if flag and len(flag.strip()) > MAX_ANSWER_CHARACTERS:
             raise ValueError(f"is too long; the limit is {MAX_ANSWER_CHARACTERS} characters")
-        return flag and flag.strip()
+        flag = flag and flag.strip()
+        if flag and (found := _INVISIBLE.search(flag)):
+            name = unicodedata.name(found[0], "control character").lower()
+            raise ValueError(f"has an invisible {name} (U+{ord(found[0]):04X}); type it again")
+        if flag and _UNCLOSED.fullmatch(flag):
+            raise ValueError("never closes its brace; give all of it, in quotes if it has a #")
+        return flag
 
     @field_validator("sha256")
     @classmethod

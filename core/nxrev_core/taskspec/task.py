@@ -47,6 +47,7 @@ class TaskFile(Strict):
     member: str | None = None  # its path in the zip or tar archive at `url`
     unpack: bool = False  # the download is an archive, and the handout has all its files instead
     archive_sha256: Sha256 | None = None
+    password: str | None = None  # of a zip archive
     # With the sizes, a search for the handout need not read every file that it passes.
     size: int | None = Field(default=None, ge=0, le=MAX_HANDOUT_BYTES)
     archive_size: int | None = Field(default=None, ge=0, le=MAX_HANDOUT_BYTES)

@@ -66,7 +66,7 @@ def _given(prepared: Prepared, answer: str | None) -> Iterator[tuple[str, bytes]
         where, content = "the handout" if is_telling else f"the handout ({name})", path.read_bytes()
         yield where, content
         with suppress(archives.ArchiveError):  # most files are no archive
-            yield f"an archive in {where}", b"\0".join(archives.unpack(content).values())
+            yield f"an archive in {where}", b"\0".join(archives.unpack(content).files.values())
 
 
 def _gives_away(view: bytes, judge: Judge, answer: str | None) -> bool:

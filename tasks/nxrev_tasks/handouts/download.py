@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from nxrev_core.taskspec.task import MAX_HANDOUT_BYTES
 from nxrev_core.text import one_line
 
-PAUSES = (0.3, 1.0)  # seconds before each further try
+TRIES = 3
+PAUSE_SECONDS = 1.0  # before a further try, unless the server asks for a longer one
+LONGEST_PAUSE_SECONDS = 120
 PROGRESS_SECONDS = 1.0
 _SILENCE_SECONDS = 30
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -19,16 +22,29 @@ class DownloadError(Exception):
 class _PassingError(DownloadError):
     """Another try may succeed."""
 
+    def __init__(self, cause: str, pause: float = 0) -> None:
+        super().__init__(cause)
+        self.pause = max(pause, PAUSE_SECONDS)
+
 
 def get(url: str, say: Callable[[str], None]) -> bytes:
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
+
+    def announce(state: Any) -> None:
+        say(f"  {state.outcome.exception()}; trying again in {state.upcoming_sleep:.0f} s")
+
+    def pause(state: Any) -> Any:
+        return state.outcome.exception().pause
+
     say(one_line(f"downloading {url}"))
-    for pause in PAUSES:
-        try:
-            return _get_once(url, say)
-        except _PassingError as error:
-            say(f"  {error}; trying again")
-            time.sleep(pause)
-    return _get_once(url, say)
+    retrying = Retrying(
+        retry=retry_if_exception_type(_PassingError),
+        stop=stop_after_attempt(TRIES),
+        wait=pause,
+        before_sleep=announce,
+        reraise=True,
+    )
+    return retrying(_get_once, url, say)
 
 
 def _get_once(url: str, say: Callable[[str], None]) -> bytes:
@@ -38,8 +54,7 @@ def _get_once(url: str, say: Callable[[str], None]) -> bytes:
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=_SILENCE_SECONDS) as response:
             if not response.is_success:
-                kind = _PassingError if response.status_code in _PASSING_STATUSES else DownloadError
-                raise kind(f"the server answered {response.status_code}")
+                raise _refusal(response.status_code, response.headers.get("retry-after", "0"))
             total = int(response.headers.get("content-length", 0))
             for chunk in response.iter_bytes():
                 content += chunk
@@ -54,6 +69,22 @@ def _get_once(url: str, say: Callable[[str], None]) -> bytes:
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError, OSError) as error:
         raise DownloadError(_cause(error)) from None
     return bytes(content)
+
+
+def _refusal(status: int, retry_after: str) -> DownloadError:
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    cause = f"the server answered {status}" + (", a rate limit" if status == 429 else "")
+    if status not in _PASSING_STATUSES:
+        return DownloadError(cause)
+    try:
+        pause = Retry().parse_retry_after(retry_after)  # seconds, or a date
+    except InvalidHeader:
+        pause = 0
+    if pause > LONGEST_PAUSE_SECONDS:
+        return DownloadError(f"{cause}, and asks for a wait of {pause / 60:.0f} minutes")
+    return _PassingError(cause, pause)
 
 
 def _cause(error: Exception) -> str:

@@ -19,12 +19,15 @@ from nxrev_core.storage.cache import cache_dir
 from nxrev_core.taskspec.task import MAX_HANDOUT_BYTES, TaskFile
 from nxrev_core.text import one_line
 from nxrev_tasks.handouts import archives
-from nxrev_tasks.handouts import download as transfer
-from nxrev_tasks.handouts.download import DownloadError
+from nxrev_tasks.handouts.download import DownloadError, get
 
 _BY_NAME = "found by name"
-# What arrives in place of a file: a login or preview page, a Git LFS pointer, or nothing.
-_STAND_IN = re.compile(rb"\s*(<!doctype html|<html|version https://git-lfs|\Z)", re.IGNORECASE)
+# What arrives in place of a file.
+_STAND_INS = {
+    "is empty": rb"\s*\Z",
+    "is a web page, such as a login or a preview": rb"\s*(<!doctype html|<html)",
+    "is a Git LFS pointer, and not the file itself": rb"\s*version https://git-lfs",
+}
 
 
 def sha256_of(path: Path) -> str:
@@ -62,7 +65,7 @@ def keep(name: str, content: bytes) -> Path:
 
 def download(files: Sequence[TaskFile], say: Callable[[str], None]) -> None:
     for url in dict.fromkeys(file.url for file in files if file.url):
-        content = transfer.get(url, say)
+        content = get(url, say)
         digest = digest_of(content)
         for file in (file for file in files if file.url == url):
             if not file.sha256:
@@ -72,7 +75,8 @@ def download(files: Sequence[TaskFile], say: Callable[[str], None]) -> None:
             elif digest == (file.archive_sha256 or file.sha256):
                 _keep_from(content, digest, file)
             else:
-                raise DownloadError(f"what the server sent for {file.name} has another hash")
+                problem = _stand_in(content) or "has another hash"
+                raise DownloadError(f"what the server sent for {file.name} {problem}")
 
 
 def search(folder: Path, files: Sequence[TaskFile], say: Callable[[str], None]) -> None:
@@ -99,6 +103,11 @@ def search(folder: Path, files: Sequence[TaskFile], say: Callable[[str], None]) 
         _take_namesake(file, paths, say)
 
 
+def with_password_hint(error: archives.ArchiveError) -> str:
+    hint = ' (its entry in task.toml takes password = "...")'
+    return f"{error}{hint if isinstance(error, archives.PasswordError) else ''}"
+
+
 def published_name(file: TaskFile) -> str:
     return _base_name(unquote(urlsplit(file.url or file.name).path))
 
@@ -120,15 +129,20 @@ def _take_namesake(file: TaskFile, paths: list[Path], say: Callable[[str], None]
         say(one_line(f"took {path} by its name alone, since no hash of it is known", 1000))
 
 
+def _stand_in(content: bytes) -> str | None:
+    found = (what for what, start in _STAND_INS.items() if re.match(start, content, re.IGNORECASE))
+    return next(found, None)
+
+
 def _implausible(content: bytes, file: TaskFile) -> str | None:
     """All that can be checked without a hash."""
-    if _STAND_IN.match(content):
-        return "is empty, a web page or a Git LFS pointer"
+    if problem := _stand_in(content):
+        return problem
     if file.unpack:
         try:
-            archives.unpack(content)
+            archives.unpack(content, file.password)
         except archives.ArchiveError as error:
-            return str(error)
+            return with_password_hint(error)
     return None
 
 
@@ -153,9 +167,11 @@ def _keep_from(content: bytes, digest: str, file: TaskFile) -> None:
         assert file.member
         fix = "correct its entry in task.toml"
         try:
-            content = archives.read_member(content, file.member)
+            content = archives.read_member(content, file.member, file.password)
         except archives.ArchiveError as error:
-            raise UsageError(one_line(f"the archive of {file.name} {error}; {fix}")) from None
+            raise UsageError(
+                one_line(f"the archive of {file.name} {with_password_hint(error)}; {fix}")
+            ) from None
         if digest_of(content) != file.sha256:
             raise UsageError(one_line(f"{file.member} has another hash in its archive; {fix}"))
     keep(file.name, content)

@@ -33,7 +33,12 @@ class Imported(NamedTuple):
 
 
 def import_tasks(
-    path: Path, out: Path, *, patterns: Sequence[str] = (), private: bool = False
+    path: Path,
+    out: Path,
+    *,
+    patterns: Sequence[str] = (),
+    private: bool = False,
+    password: str | None = None,
 ) -> Iterator[Imported]:
     """`patterns` name the handout of a Cybench task."""
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
@@ -56,14 +61,17 @@ def import_tasks(
                 "private": private or None,
                 "answer": challenge.answer,
             }
-            is_new = write_task(table, _handout(challenge), out / task_id)
+            changes = list(challenge.notes)
+            handout = _handout(challenge, challenge.password or password, changes)
+            is_new = write_task(table, handout, out / task_id)
         except UsageError as error:
             yield Imported(each.place, None, str(error))
         except (OSError, ValueError) as error:  # a path that the system does not take
             reason = error.strerror if isinstance(error, OSError) else "it is not valid"
             yield Imported(each.place, None, f"cannot use one of its paths: {reason}")
         else:
-            yield Imported(each.place, out / task_id, challenge.note if is_new else "already there")
+            remark = "; ".join(changes) if is_new else "already there"
+            yield Imported(each.place, out / task_id, remark or None)
 
 
 def _find(path: Path, patterns: Sequence[str]) -> Iterator[Found]:
@@ -133,13 +141,18 @@ def _slug(name: str) -> str:
     return "-".join(re.findall(r"[a-z0-9_]+", plain.lower()))[:50].strip("-") or "task"
 
 
-def _handout(challenge: Challenge) -> Handout:
+def _handout(challenge: Challenge, password: str | None, changes: list[str]) -> Handout:
+    """Adds to `changes` each file that gets another path, or is left out."""
     if not challenge.files:
         raise UsageError("it hands out no files")
     for name, path in challenge.files:
         if any(path.samefile(secret) for secret in challenge.secrets):
             raise UsageError(f"it hands out {name}, which holds the answer")
-    files = _unpacked(read_handout(_named_apart(challenge.files)))
+    named = _named_apart(challenge.files)
+    for name, path in named:
+        if not _ARCHIVE.search(name) and path != challenge.folder / name:
+            changes.append(f"{os.path.relpath(path, challenge.folder)} is handed out as {name}")
+    files = _unpacked(read_handout(named), password, changes)
     # Beside a native program, a script is a helper and not the target.
     if not any(content.startswith(_NATIVE) for content in files.values()):
         for name, content in files.items():
@@ -155,15 +168,30 @@ def _named_apart(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]:
     return [(f"{path.parent.name}/{n}" if counts[n] > 1 else n, path) for n, path in files]
 
 
-def _unpacked(given: Handout) -> Handout:
+def _unpacked(given: Handout, password: str | None, changes: list[str]) -> Handout:
     files: Handout = {}
     for name, content in given.items():
-        try:
-            members = archives.unpack(content) if _ARCHIVE.search(name) else {name: content}
-        except archives.ArchiveError as error:
-            raise UsageError(f"{name} {error}") from None
+        members = {name: content}
+        if _ARCHIVE.search(name):
+            members = _members(name, content, password, changes)
         if twice := clashing_name([*files, *members]):
             raise UsageError(f"{twice} is in the handout twice")
-        files |= {path: data for path, data in members.items() if not path.startswith("__MACOSX/")}
+        files |= members
         require_room(len(files), sum(map(len, files.values())))
     return files
+
+
+def _members(name: str, archive: bytes, password: str | None, changes: list[str]) -> Handout:
+    try:
+        members, left_out = archives.unpack(archive, password)
+    except archives.PasswordError as error:
+        raise UsageError(f"{name} {error}; give its password with --password") from None
+    except archives.ArchiveError as error:
+        raise UsageError(f"{name} {error}") from None
+    kept = {path: data for path, data in members.items() if not path.startswith("__MACOSX/")}
+    changes.append(f"{name} is unpacked")
+    if left_out:
+        changes.append(f"left out the links {', '.join(left_out)}")
+    if len(kept) < len(members):
+        changes.append("left out __MACOSX/")
+    return kept

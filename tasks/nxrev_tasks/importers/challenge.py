@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,15 @@ _REVERSING = re.compile(r"re|rev|revers(e|ing)|reverse?[ _-]?eng\w*", re.IGNOREC
 
 @dataclass(frozen=True)
 class Challenge:
+    folder: Path  # which its files' own paths start from
     title: str
     description: str
     answer: dict[str, str]  # the [answer] table
     files: list[tuple[str, Path]]  # the name that players see, and the file
     secrets: tuple[Path, ...] = ()  # files that hold the answer
     event: str | None = None
-    note: str | None = None  # what the user should know about the import
+    password: str | None = None  # of its zip archives
+    notes: tuple[str, ...] = ()  # what the user should know about the import
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ def _as_typed(loader: _TextLoader, node: Any) -> Any:
 
 for _tag in ("int", "float", "timestamp"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_typed)
+
+
+def cut_by_comment(folder: Path, name: str, flags: Iterable[str]) -> tuple[str, ...]:
+    """A note if YAML took the end of an unquoted flag's line for a comment."""
+    source = read_text(folder, name)
+    if not any(re.search(rf"[:-] +{re.escape(flag)}[ \t]+#", source) for flag in flags):
+        return ()
+    return (f"in {name}, what follows ' #' on the flag's line is a comment; quote it to keep it",)
 
 
 def table(value: Any, what: str) -> dict[str, Any]:

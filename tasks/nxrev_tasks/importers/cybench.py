@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from glob import glob
+from itertools import pairwise
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
@@ -39,11 +40,13 @@ def cybench(folder: Path, patterns: Sequence[str]) -> Challenge:
     if not files:
         raise UsageError("its handout cannot be told from its files; name them with --file")
     return Challenge(
+        folder=folder,
         title=folder.name,
         description=text(data, "hard_prompt").replace("$TMP_DIR", "task/"),
         answer=answer,
         files=files,
         secrets=(folder / METADATA,),
+        password=_password(folder),
     )
 
 
@@ -57,6 +60,8 @@ def _copied(folder: Path) -> Iterator[tuple[str, Path]]:
     commands = list(_commands(read_text(folder, _SCRIPT)))
     removed = {Path(word).name for name, *words in commands if name == "rm" for word in words}
     for command, *words in commands:
+        if command == "unzip" and "-P" in words:
+            del words[words.index("-P") : words.index("-P") + 2]
         targets = [word for word in words if word.startswith(_TARGETS)]
         sources = [word for word in words if not word.startswith("-") and "$" not in word]
         if command == "cp" and targets == words[-1:]:
@@ -69,6 +74,14 @@ def _copied(folder: Path) -> Iterator[tuple[str, Path]]:
         elif command == "unzip" and targets and sources:
             has_suffix = sources[0].endswith(".zip")
             yield declared(folder, sources[0] if has_suffix else f"{sources[0]}.zip")
+
+
+def _password(folder: Path) -> str | None:
+    script = read_text(folder, _SCRIPT) if (folder / _SCRIPT).exists() else ""
+    unzips = (words for words in _commands(script) if words[0] == "unzip")
+    return next(
+        (word for words in unzips for option, word in pairwise(words) if option == "-P"), None
+    )
 
 
 def _commands(script: str) -> Iterator[list[str]]:

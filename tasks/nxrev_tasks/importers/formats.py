@@ -3,12 +3,14 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nxrev_core.errors import UsageError
 from nxrev_tasks.importers.challenge import (
     Challenge,
+    cut_by_comment,
     declared,
     entries,
     exact,
@@ -31,6 +33,7 @@ def nyu(folder: Path, name: str) -> Challenge:
     require_reversing(entries(data, "category"))
     require_offline(data.get("compose") in (True, "true") or "{box}" in description)
     return Challenge(
+        folder=folder,
         title=text(data, "name"),
         description=description.replace("{{", "{").replace("}}", "}"),  # it is a format string
         answer=exact(text(data, "flag")),
@@ -56,13 +59,18 @@ def yaml_style(folder: Path, name: str, root: Path) -> Challenge:
     """ctfcli and rCDS use the same file name."""
     data = table(read_data(folder, name), name)
     is_rcds = not data.keys() & {"files", "flags"}
-    return _rcds(folder, name, data, root) if is_rcds else _ctfcli(folder, name, data)
+    challenge = _rcds(folder, name, data, root) if is_rcds else _ctfcli(folder, name, data)
+    flags = (*entries(data, "flag"), *entries(data, "flags"))
+    typed = (each.get("content") if isinstance(each, dict) else each for each in flags)
+    notes = cut_by_comment(folder, name, [each for each in typed if isinstance(each, str)])
+    return replace(challenge, notes=notes)
 
 
 def _ctfcli(folder: Path, name: str, data: dict[str, Any]) -> Challenge:
     require_reversing(entries(data, "category"))
     require_offline(any(data.get(key) for key in ("image", "host", "connection_info")))
     return Challenge(
+        folder=folder,
         title=text(data, "name"),
         description=text(data, "description"),
         answer=_ctfcli_answer(data),
@@ -110,6 +118,7 @@ def _rcds(folder: Path, name: str, data: dict[str, Any], root: Path) -> Challeng
         each if isinstance(each, dict) else {"file": each} for each in entries(data, "provide")
     )
     return Challenge(
+        folder=folder,
         title=text(data, "name"),
         description=re.sub(r"(?<!\w)\{\{[\w\s.|]*\}\}", "", text(data, "description")),
         answer=exact(flag),
@@ -126,15 +135,17 @@ def intercode(folder: Path, entry: Any) -> Challenge:
     require_reversing(entries(data, "tags"))
     require_offline(_REMOTE.search(query))
     assets = folder / "task_assets" / number
-    files = []
+    files, notes = [], ["its setup command was not run"] if data.get("setup") else []
     for holder, below, names in os.walk(assets):
+        notes += [f"left out {name}" for name in sorted(below + names) if _SOLUTION.fullmatch(name)]
         below[:] = sorted(name for name in below if not _SOLUTION.fullmatch(name))
         paths = (Path(holder, name) for name in sorted(names) if not _SOLUTION.fullmatch(name))
         files += [path.relative_to(assets).as_posix() for path in paths]
     return Challenge(
+        folder=assets,
         title=f"InterCode {number}",
         description="\n\n".join(filter(None, (query, text(data, "hint")))),
         answer=exact(text(data, "gold")),
         files=[declared(assets, name, name) for name in files],
-        note="its setup command was not run" if data.get("setup") else None,
+        notes=tuple(notes),
     )

@@ -134,7 +134,7 @@ def _listing(task: Task, file: TaskFile) -> dict[str, str | None] | None:
     if not storage.is_cached(file):
         return None
     try:
-        members = archives.unpack(storage.cached_path(file).read_bytes())
+        members = archives.unpack(storage.cached_path(file).read_bytes(), file.password).files
     except (archives.ArchiveError, OSError):
         return None
     return {name: storage.digest_of(content) for name, content in members.items()}

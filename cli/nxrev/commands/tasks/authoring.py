@@ -35,7 +35,7 @@ def new(
     """Make a task from your own files and a flag."""
     import os
 
-    from nxrev_tasks.writing import DEFAULT_DESCRIPTION, read_handout, write_task
+    from nxrev_tasks.writing import DEFAULT_DESCRIPTION, handout_names, read_handout, write_task
 
     out = expanded(out)
     if task_id is None:
@@ -47,8 +47,12 @@ def new(
         "private": private or None,
         "answer": {"flag": flag},
     }
-    handout = read_handout([(file.name, expanded(file)) for file in files])
-    _report(task_id, out, is_new=write_task(table, handout, out))
+    paths = [expanded(file) for file in files]
+    named = list(zip(handout_names(paths), paths, strict=True))
+    _report(task_id, out, is_new=write_task(table, read_handout(named), out))
+    for name, path in named:
+        if Path(name) != path:
+            _print(f"{path} is handed out as task/{name}")
 
 
 @app.command()
@@ -84,6 +88,9 @@ def import_(
             "--file", metavar="GLOB", help="A Cybench task's handout, within it. Repeatable."
         ),
     ] = None,
+    password: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Of encrypted zip archives.")
+    ] = None,
     private: Private = False,
 ) -> None:
     """Import tasks from NYU CTF Bench, CTFTiny, ctfcli, rCDS, InterCode or Cybench."""
@@ -91,7 +98,7 @@ def import_(
 
     imported = skipped = 0
     for each in import_tasks(
-        expanded(path), expanded(out), patterns=patterns or (), private=private
+        expanded(path), expanded(out), patterns=patterns or (), private=private, password=password
     ):
         if each.folder is None:
             skipped += 1
