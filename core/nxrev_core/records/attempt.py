@@ -57,6 +57,8 @@ class Prices(Frozen):
 
     input: float
     output: float
+    cache_read: float | None = None  # None: as `input`
+    cache_write: float | None = None
 
 
 class ModelSettings(Frozen):
@@ -69,6 +71,7 @@ class ModelSettings(Frozen):
     providers: tuple[str, ...] = ()
     deny_data_collection: bool = False  # for a private task
     reasoning_effort: str | None = None
+    reasoning_off: bool = False  # the model can reason, but does not unless an effort is set
     temperature: float | None = None
     context_length: int | None = None
     max_output_tokens: int | None = None
@@ -144,6 +147,7 @@ class Attempt(Stored):
     prompt: str
     backend: str
     versions: dict[str, str]
+    rules_version: int = 1  # of the outcome rules; see `rules.outcome.RULES_VERSION`
     condition: Condition | None = None  # read it with `rules.conditions.condition_of`
 
 
@@ -171,12 +175,13 @@ class CallEnd(StrEnum):
 
 
 class Tokens(Frozen):
-    """`cached` is a part of `input`, and `reasoning` a part of `output`."""
+    """`cached` and `cache_writes` are parts of `input`, and `reasoning` is a part of `output`."""
 
     input: int = 0
     output: int = 0
     reasoning: int = 0
     cached: int = 0
+    cache_writes: int = 0
 
     @property
     def total(self) -> int:
@@ -207,6 +212,7 @@ class Call(Stored):
     message: str | None = None  # why it did not count
     http_status: int | None = None
     provider: str | None = None
+    served_model: str | None = None  # as the reply names it
     generation_id: str | None = None
     tokens: Tokens | None = None
     guessed_tokens: Tokens | None = None  # from sizes, for a sweep's cap, if no usage was reported
@@ -317,6 +323,9 @@ class Result(Stored):
     seconds: float
     time: TimeSplit
     tool_failures: ToolFailures = ToolFailures()
+    rules_version: int = 1
+    other_models: tuple[str, ...] = ()  # those that served counted calls in place of `model`
+    model_barred: bool = False  # a fault that another attempt of this model would meet too
 
     @property
     def known_tokens(self) -> Tokens | None:
