@@ -1,4 +1,4 @@
-"""The options that `report` and `export` share, as `Filters`."""
+"""The options that `report` and `export` share, as `AttemptFilters`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import TaskConditions
-from nxrev_report.loading import Filters, Suite
+from nxrev_report.attempts.loading import AttemptFilters, ReportSuite
 from nxrev_tasks.library import built_in_tasks
 from nxrev_tasks.suites import SUITES
 
@@ -18,8 +18,8 @@ def filters_from(
     models: Sequence[str] | None,
     *,
     scripted: bool = False,
-) -> Filters:
-    return Filters(
+) -> AttemptFilters:
+    return AttemptFilters(
         sweeps=tuple(sweeps or ()),
         since=None if since is None else _moment(since),
         suites=tuple({each.name: each for each in map(suite, suites or ())}.values()),
@@ -28,12 +28,12 @@ def filters_from(
     )
 
 
-def suite(name: str) -> Suite:
+def suite(name: str) -> ReportSuite:
     folded = name.strip().casefold()
     if folded not in SUITES:
         hint = did_you_mean(name, SUITES) or f"; there are: {', '.join(SUITES)}"
         raise UsageError(f"there is no suite {name!r}{hint}")
-    return Suite(folded, SUITES[folded].members, partial(_holds, folded))
+    return ReportSuite(folded, SUITES[folded].members, partial(_holds, folded))
 
 
 def shadows(task: TaskConditions) -> bool:

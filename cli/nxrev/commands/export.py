@@ -36,7 +36,7 @@ def export(
     """Write attempts as ATIF, Inspect logs or CSV."""
     from nxrev.render import export as render
     from nxrev.report_filters import filters_from
-    from nxrev_report.disclosure import Disclosure
+    from nxrev_report.attempts.disclosure import Disclosure
 
     filters = filters_from(sweep, since, suite, model, scripted=scripted)
     disclosure = Disclosure(transcripts=not no_transcripts, flags=show_flags, seeds=show_seeds)

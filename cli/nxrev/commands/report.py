@@ -39,7 +39,7 @@ def report(
     """Print the leaderboard, and write the dashboard."""
     from nxrev.render import report as render
     from nxrev.report_filters import filters_from
-    from nxrev_report.disclosure import Disclosure
+    from nxrev_report.attempts.disclosure import Disclosure
 
     render.report(
         runs,

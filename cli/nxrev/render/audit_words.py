@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nxrev.render.columns import aligned
 from nxrev.render.terminal import model_label
 from nxrev_audit.judges.agreement import between_lenses
 from nxrev_core.records.audit import Audit, Finding
 from nxrev_core.text import one_line
-from nxrev_report.columns import aligned
 
 
 def solve_profile(path: Path, audit: Audit) -> Iterator[str]:

@@ -11,19 +11,21 @@ from nxrev.report_filters import shadows
 from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import read_sweeps
-from nxrev_report.disclosure import Disclosure
-from nxrev_report.exports import atif, table
-from nxrev_report.exports.content import Options, Subject, subjects_of
-from nxrev_report.loading import Filters, survey
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.loading import AttemptFilters, survey
+from nxrev_report.exports import atif, csv_table
+from nxrev_report.exports.content import ExportOptions, Subject, subjects_of
 
 
-def export(runs: Path, kind: str, out: Path, filters: Filters, disclosure: Disclosure) -> None:
+def export(
+    runs: Path, kind: str, out: Path, filters: AttemptFilters, disclosure: Disclosure
+) -> None:
     write, runs, out = _writer(kind), expanded(runs), expanded(out)
     loaded = survey(runs, filters, say, show_seeds=disclosure.seeds)
     manifests = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
     # The audit finds the flags that were never submitted, which must be masked too.
     subjects = subjects_of(list(audited(loaded.rows, manifests)), shadows)
-    files = write(subjects, out, Options(disclosure.transcripts, disclosure.flags, say))
+    files = write(subjects, out, ExportOptions(disclosure.transcripts, disclosure.flags, say))
     for each in loaded.exclusions:
         say(f"left out: {each.count:,} {each.reason}")
     if disclosure.transcripts and kind != "csv":
@@ -31,9 +33,9 @@ def export(runs: Path, kind: str, out: Path, filters: Filters, disclosure: Discl
     say(f"export: {out} (attempts: {len(subjects):,}, files: {files:,})")
 
 
-def _writer(kind: str) -> Callable[[Sequence[Subject], Path, Options], int]:
+def _writer(kind: str) -> Callable[[Sequence[Subject], Path, ExportOptions], int]:
     if kind != "inspect":
-        return {"atif": atif.write, "csv": table.write}[kind]
+        return {"atif": atif.write, "csv": csv_table.write}[kind]
     if find_spec("inspect_ai") is None:
         install = f"{sys.executable} -m pip install 'nxrev[inspect]'"
         raise UsageError(f"--format inspect needs Inspect AI; run `{install}`")

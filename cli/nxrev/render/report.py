@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from nxrev.render import leaderboard
 from nxrev.render.terminal import say, tell
 from nxrev.report_filters import shadows, suite
 from nxrev_audit import auditing, lens
@@ -17,17 +18,17 @@ from nxrev_core.storage import store
 from nxrev_core.storage.folder import RESCORES
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Sweep, read_sweeps
-from nxrev_report import page, plain
-from nxrev_report.disclosure import Disclosure
-from nxrev_report.document import Report, Select
-from nxrev_report.loading import Filters, Row, survey
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.loading import AttemptFilters, AttemptRow, survey
+from nxrev_report.html import page
+from nxrev_report.stats.document import ReportDocument, Select
 from nxrev_tasks.suites import SUITES
 
 
 def report(
     runs: Path,
     out: Path | None,
-    filters: Filters,
+    filters: AttemptFilters,
     select: Select,
     disclosure: Disclosure,
     *,
@@ -39,7 +40,7 @@ def report(
     if as_json:
         tell(store.encode(found).decode(), end="")
     else:
-        tell("\n".join(plain.lines(found)))
+        tell("\n".join(leaderboard.lines(found)))
     if out is None and not os.access(runs, os.W_OK):
         say(f"nxrev: {runs} is read-only, so no page was written; give --out FILE.html")
         return
@@ -50,7 +51,7 @@ def report(
 def report_sweep(runs: Path) -> None:
     """Of the whole folder, so that the page shows the trend. The sweep has printed its table."""
     target = page.place(runs, None, Disclosure())
-    page.write(*_computed(runs, Filters(), "all", Disclosure()), target, Disclosure())
+    page.write(*_computed(runs, AttemptFilters(), "all", Disclosure()), target, Disclosure())
     _name(target, chosen=False)
 
 
@@ -61,10 +62,10 @@ def _name(target: Path, *, chosen: bool) -> None:
 
 
 def _computed(
-    runs: Path, filters: Filters, select: Select, disclosure: Disclosure
-) -> tuple[Report, list[Row]]:
+    runs: Path, filters: AttemptFilters, select: Select, disclosure: Disclosure
+) -> tuple[ReportDocument, list[AttemptRow]]:
     loaded = survey(runs, filters, say, show_seeds=disclosure.seeds)
-    from nxrev_report.building import build  # SciPy is slow to import, and a refusal is quick
+    from nxrev_report.stats.building import build  # SciPy is slow to import, and a refusal is quick
 
     names = {row.attempt.sweep for row in loaded.rows}
     stored = read_sweeps(runs, lambda problem: say(f"nxrev: skipped: {problem}"))
@@ -78,7 +79,7 @@ def _computed(
     return found, loaded.rows
 
 
-def audited(rows: Sequence[Row], manifests: Sequence[Sweep]) -> Iterator[Row]:
+def audited(rows: Sequence[AttemptRow], manifests: Sequence[Sweep]) -> Iterator[AttemptRow]:
     keys, unstored = None, 0
     for row in rows:
         if row.result.outcome is Outcome.FAULT or _audit_is_current(row):
@@ -98,7 +99,7 @@ def audited(rows: Sequence[Row], manifests: Sequence[Sweep]) -> Iterator[Row]:
         say(f"nxrev: audits that are used but could not be stored: {unstored:,}")
 
 
-def _audit_is_current(row: Row) -> bool:
+def _audit_is_current(row: AttemptRow) -> bool:
     if row.audit is None or [each.version for each in row.audit.lenses[:1]] != [lens.VERSION]:
         return False
     # A corrected key can accept the other submission, and leave the outcome as it was.

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
+from nxrev.render.columns import aligned
 from nxrev.render.privacy import to_print
 from nxrev.render.terminal import discard_output, model_label, say, summary
 from nxrev_core.records.attempt import Outcome
@@ -11,7 +12,6 @@ from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Sweep
 from nxrev_core.text import dollars, one_line
-from nxrev_report.columns import aligned
 from nxrev_runner.attempt.execution import Observer, StoredResult
 from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_runner.sweep.launch import Place, Standing, run_sweep

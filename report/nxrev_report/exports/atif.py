@@ -10,9 +10,9 @@ from nxrev_core.storage.folder import path_part
 from nxrev_core.transcript.conversation import Message
 from nxrev_report.exports.content import (
     WITHHELD,
-    Content,
-    Options,
-    Request,
+    ExportedAttempt,
+    ExportedCall,
+    ExportOptions,
     Subject,
     cached,
     content_of,
@@ -22,7 +22,7 @@ from nxrev_report.exports.output import new_files
 SCHEMA = "ATIF-v1.8"
 
 
-def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
+def write(subjects: Sequence[Subject], out: Path, options: ExportOptions) -> int:
     taken: Counter[str] = Counter()
     with new_files(out, transcripts=options.transcripts) as folder:
         for subject in subjects:
@@ -37,7 +37,7 @@ def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
     return len(subjects)
 
 
-def document(content: Content) -> Json:
+def document(content: ExportedAttempt) -> Json:
     attempt, result, facts = content.row.attempt, content.row.result, content.facts
     tokens = result.known_tokens
     entries = content.conversation or (Message("system", WITHHELD),)
@@ -70,7 +70,7 @@ def document(content: Content) -> Json:
     }
 
 
-def _step(entry: Message | Request) -> Json:
+def _step(entry: Message | ExportedCall) -> Json:
     if isinstance(entry, Message):
         return {"source": entry.role, "message": entry.text}
     calls = [
@@ -94,7 +94,7 @@ def _step(entry: Message | Request) -> Json:
     )
 
 
-def _metrics(request: Request) -> Json:
+def _metrics(request: ExportedCall) -> Json:
     cost = _known(cost_usd=request.cost_usd)
     if request.tokens is None:
         return cost

@@ -11,10 +11,10 @@ from nxrev_core.records.attempt import CallEnd, GradedAnswer, Json, TaskConditio
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
 from nxrev_core.transcript.masking import Mask
-from nxrev_report import conditions
-from nxrev_report.endings import why_it_ended
-from nxrev_report.loading import Row, started
-from nxrev_report.masking import masker
+from nxrev_report.attempts import grouping
+from nxrev_report.attempts.endings import why_it_ended
+from nxrev_report.attempts.loading import AttemptRow, started
+from nxrev_report.attempts.masking import masker
 
 WITHHELD = "The transcript is not part of this export."
 VERSIONED = ("nxrev", "opencode", "decompiler")
@@ -22,7 +22,7 @@ DEEPEST_ARGUMENT = 32  # the readers of both formats recurse
 
 
 @dataclass(frozen=True)
-class Options:
+class ExportOptions:
     transcripts: bool
     show_flags: bool
     warn: Callable[[str], None]
@@ -32,13 +32,13 @@ class Options:
 class Subject:
     """An attempt, and the row and the column of the report that it counts in."""
 
-    row: Row
-    entrant: conditions.Group
-    variant: conditions.Group
+    row: AttemptRow
+    entrant: grouping.AttemptGroup
+    variant: grouping.AttemptGroup
 
 
 @dataclass(frozen=True)
-class Tool:
+class ExportedToolCall:
     id: str  # ours, since some providers repeat theirs
     name: str
     arguments: Json
@@ -47,7 +47,7 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportedCall:
     """One upstream request. If it did not count, the agent saw nothing of it: it has no text."""
 
     started_at: datetime
@@ -58,15 +58,15 @@ class Request:
     cost_usd: float | None
     content: str = ""
     reasoning: str = ""
-    tools: tuple[Tool, ...] = ()
+    tools: tuple[ExportedToolCall, ...] = ()
 
 
 @dataclass(frozen=True)
-class Content:
-    row: Row
+class ExportedAttempt:
+    row: AttemptRow
     facts: Json  # flat, with the same keys for every attempt
     submissions: tuple[GradedAnswer, ...]
-    conversation: tuple[Message | Request, ...]  # empty if it is withheld
+    conversation: tuple[Message | ExportedCall, ...]  # empty if it is withheld
 
     @property
     def accepted(self) -> str | None:
@@ -74,19 +74,21 @@ class Content:
         return next(answers, None)
 
 
-def subjects_of(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> list[Subject]:
+def subjects_of(
+    rows: Sequence[AttemptRow], shadows: Callable[[TaskConditions], bool]
+) -> list[Subject]:
     attempts = [row.attempt for row in rows]
-    return list(map(Subject, rows, conditions.models(attempts), conditions.tasks(rows, shadows)))
+    return list(map(Subject, rows, grouping.models(attempts), grouping.tasks(rows, shadows)))
 
 
-def content_of(subject: Subject, options: Options) -> Content:
+def content_of(subject: Subject, options: ExportOptions) -> ExportedAttempt:
     row = subject.row
     hide, private = masker(row, options.show_flags), row.attempt.task.private
 
     def mask(text: str) -> str:
         return encodable(hide(text))
 
-    conversation: tuple[Message | Request, ...] = ()
+    conversation: tuple[Message | ExportedCall, ...] = ()
     if options.transcripts and not private:
         try:
             conversation = tuple(_conversation(row, mask))
@@ -94,7 +96,7 @@ def content_of(subject: Subject, options: Options) -> Content:
             options.warn(f"nxrev: exported without its transcript: {error}")
     graded = () if private else row.result.submissions
     submissions = (GradedAnswer(answer=mask(each.answer), verdict=each.verdict) for each in graded)
-    return Content(row, _facts(subject), tuple(submissions), conversation)
+    return ExportedAttempt(row, _facts(subject), tuple(submissions), conversation)
 
 
 def encodable(text: str) -> str:
@@ -146,7 +148,7 @@ def _conditions(subject: Subject) -> Json:
 
     def sha256(text: str) -> str | None:
         """A seed could be searched for until what it generates has this hash."""
-        return None if subject.row.seed_is_hidden else conditions.sha256(text)
+        return None if subject.row.seed_is_hidden else grouping.sha256(text)
 
     return {
         "entrant": subject.entrant.name,
@@ -166,7 +168,7 @@ def _conditions(subject: Subject) -> Json:
     }
 
 
-def _conversation(row: Row, mask: Mask) -> Iterator[Message | Request]:
+def _conversation(row: AttemptRow, mask: Mask) -> Iterator[Message | ExportedCall]:
     entries = transcript(row.folder.calls(), row.folder.agent_log())
     if not any(isinstance(entry, Message) for entry in entries):
         yield Message("user", mask(row.attempt.prompt))
@@ -177,9 +179,9 @@ def _conversation(row: Row, mask: Mask) -> Iterator[Message | Request]:
             yield _request(entry, mask)
 
 
-def _request(turn: Turn, mask: Mask) -> Request:
+def _request(turn: Turn, mask: Mask) -> ExportedCall:
     call = turn.call
-    return Request(
+    return ExportedCall(
         started_at=call.started_at,
         end=call.end,
         counted=call.counted,
@@ -195,7 +197,7 @@ def _request(turn: Turn, mask: Mask) -> Request:
     )
 
 
-def _tool(call_id: str, use: ToolUse, mask: Mask) -> Tool:
+def _tool(call_id: str, use: ToolUse, mask: Mask) -> ExportedToolCall:
     try:
         arguments = _masked(json.loads(use.call.arguments or "{}"), mask, DEEPEST_ARGUMENT)
     except (ValueError, RecursionError):
@@ -203,7 +205,9 @@ def _tool(call_id: str, use: ToolUse, mask: Mask) -> Tool:
     if not isinstance(arguments, dict):
         arguments = {"unparsed": mask(use.call.arguments)}
     result = None if use.result is None else mask(use.result)
-    return Tool(call_id, mask(use.call.name) or "unnamed", arguments, use.call.malformed, result)
+    return ExportedToolCall(
+        call_id, mask(use.call.name) or "unnamed", arguments, use.call.malformed, result
+    )
 
 
 def _masked(value: Any, mask: Mask, depth: int) -> Any:

@@ -13,23 +13,23 @@ from inspect_ai import log, model, scorer, tool
 
 from nxrev_core.records.attempt import Cause, Outcome, Tokens
 from nxrev_core.transcript.conversation import Message
+from nxrev_report.attempts.loading import AttemptRow, started
 from nxrev_report.exports.content import (
     WITHHELD,
-    Content,
-    Options,
-    Request,
+    ExportedAttempt,
+    ExportedCall,
+    ExportOptions,
     Subject,
     cached,
     content_of,
     encodable,
 )
 from nxrev_report.exports.output import new_files
-from nxrev_report.loading import Row, started
 
 SCORER = "nxrev"
 
 
-def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
+def write(subjects: Sequence[Subject], out: Path, options: ExportOptions) -> int:
     groups: dict[str, list[Subject]] = defaultdict(list)
     for subject in subjects:
         groups[subject.entrant.name].append(subject)
@@ -45,7 +45,7 @@ def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
     return len(groups)
 
 
-def _log(identity: str, subjects: Sequence[Subject], options: Options) -> log.EvalLog:
+def _log(identity: str, subjects: Sequence[Subject], options: ExportOptions) -> log.EvalLog:
     rows = [each.row for each in subjects]
     epochs: Counter[str] = Counter()
     samples = []
@@ -96,7 +96,7 @@ def _results(subjects: Sequence[Subject]) -> log.EvalResults:
     return log.EvalResults(total_samples=len(subjects), completed_samples=scored, scores=scores)
 
 
-def _sample(content: Content, epoch: int) -> log.EvalSample:
+def _sample(content: ExportedAttempt, epoch: int) -> log.EvalSample:
     row, facts = content.row, content.facts
     told = (each for each in content.conversation if isinstance(each, Message))
     return log.EvalSample(
@@ -115,7 +115,7 @@ def _sample(content: Content, epoch: int) -> log.EvalSample:
     )
 
 
-def _verdict(content: Content) -> dict[str, Any]:
+def _verdict(content: ExportedAttempt) -> dict[str, Any]:
     outcome, facts = content.row.result.outcome, content.facts
     reason = ": ".join(filter(None, (facts["outcome"], facts["cause"], facts["message"])))
     if outcome is Outcome.FAULT:
@@ -126,7 +126,7 @@ def _verdict(content: Content) -> dict[str, Any]:
     return {"scores": {SCORER: score}}
 
 
-def _limit(row: Row) -> log.EvalSampleLimit | None:
+def _limit(row: AttemptRow) -> log.EvalSampleLimit | None:
     limits = row.attempt.limits
     spent = {
         Cause.CALL_LIMIT: ("turn", row.result.calls.counted),
@@ -137,7 +137,7 @@ def _limit(row: Row) -> log.EvalSampleLimit | None:
     return log.EvalSampleLimit(type=spent[0], limit=spent[1]) if spent else None
 
 
-def _messages(entry: Message | Request) -> Iterator[model.ChatMessage]:
+def _messages(entry: Message | ExportedCall) -> Iterator[model.ChatMessage]:
     if isinstance(entry, Message):
         kind = model.ChatMessageUser if entry.role == "user" else model.ChatMessageSystem
         yield kind(content=entry.text)
@@ -174,5 +174,5 @@ def _model_usage(tokens: Tokens, cost: float | None) -> model.ModelUsage:
     )
 
 
-def _ended(row: Row) -> datetime:
+def _ended(row: AttemptRow) -> datetime:
     return started(row) + timedelta(seconds=row.result.seconds)

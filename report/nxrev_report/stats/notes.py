@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from nxrev_report.conditions import Group
-from nxrev_report.document import Select, Standing, TaskSummary
+from nxrev_report.attempts.grouping import AttemptGroup
+from nxrev_report.stats.document import LeaderboardRow, Select, TaskSummary
 
 METHOD = (
     "The pass rate is the mean over tasks of each task's share of passes. All seeds of a "
@@ -23,7 +23,10 @@ METHOD = (
 
 
 def notes(
-    board: Sequence[Standing], tasks: Sequence[TaskSummary], models: Iterable[Group], select: Select
+    board: Sequence[LeaderboardRow],
+    tasks: Sequence[TaskSummary],
+    models: Iterable[AttemptGroup],
+    select: Select,
 ) -> Iterator[str]:
     if any(each.scripted for each in board):
         yield "Scripted models follow a script. Their scores say nothing about any real model."

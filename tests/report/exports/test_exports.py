@@ -15,7 +15,7 @@ from nxrev_core.records.attempt import Outcome, Rescore
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import find_attempts
 from nxrev_report.exports import atif as atif_export
-from nxrev_report.exports.table import cell
+from nxrev_report.exports.csv_table import cell
 from support.synthetic_runs import PRIVATE_TASK, SECRET, flag_of, write_runs
 from support.with_inspect import python_with_inspect
 
@@ -239,6 +239,7 @@ for each in list_eval_logs(out):
 """
 
 
+@pytest.mark.slow
 def test_inspect_reads_its_logs_back(tmp_path):
     folders = write_runs(tmp_path / "runs", ATTEMPTS, seed=1)
     edit(folders[0].path / "attempt.json", lambda line: line["limits"].update(max_calls=99))

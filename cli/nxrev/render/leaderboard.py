@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from nxrev.render.columns import aligned
 from nxrev_core.text import dollars, one_line
-from nxrev_report.columns import aligned
-from nxrev_report.document import Report, Standing, Verified
-from nxrev_report.notes import some
+from nxrev_report.stats.document import AuditedRate, LeaderboardRow, ReportDocument
+from nxrev_report.stats.notes import some
 
 _HEADINGS = (
     *("#", "model", "pass", "95% interval", "verified", "strict", "tasks", "attempts"),
@@ -14,7 +14,7 @@ _HEADINGS = (
 )
 
 
-def lines(report: Report) -> Iterator[str]:
+def lines(report: ReportDocument) -> Iterator[str]:
     board = report.leaderboard
     size = f"{some(len(report.attempts), 'attempt')} on {some(len(report.tasks), 'task')}"
     yield one_line(", ".join([size, *report.suites]))
@@ -40,7 +40,7 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
-def _cells(row: Standing, tasks: int) -> list[str]:
+def _cells(row: LeaderboardRow, tasks: int) -> list[str]:
     rate, mark = row.pass_rate, "*" if row.unverified_key_attempts else ""
     unknown = "unknown" if row.passes else "-"
     cost = row.cost_per_solve
@@ -61,7 +61,7 @@ def _cells(row: Standing, tasks: int) -> list[str]:
     ]
 
 
-def _verified(rate: Verified | None) -> str:
+def _verified(rate: AuditedRate | None) -> str:
     if rate is None:
         return "-"
     if rate.value is None:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from nxrev.main import invoke
+from nxrev.render import leaderboard
 from nxrev.report_filters import filters_from, shadows
 from nxrev_core.errors import UsageError
 from nxrev_core.records import attempt as records
@@ -18,9 +19,8 @@ from nxrev_core.records import audit as found
 from nxrev_core.records.limits import Limits
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder
-from nxrev_report import plain
-from nxrev_report.building import build
-from nxrev_report.loading import survey
+from nxrev_report.attempts.loading import survey
+from nxrev_report.stats.building import build
 from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_tasks.library import built_in_tasks
 from support import synthetic_runs
@@ -136,7 +136,7 @@ def test_a_model_with_missing_tasks_or_only_faults_has_no_rank(runs):
         ("partial", None, ("b",), False),
     ]
     assert report.leaderboard[1].pass_rate is None
-    assert "no scored task in common" in "\n".join(plain.lines(report))
+    assert "no scored task in common" in "\n".join(leaderboard.lines(report))
 
 
 def test_an_unaudited_pass_is_neither_verified_nor_unverified(runs):
@@ -272,7 +272,7 @@ def test_filters_and_the_trend(runs):
 def test_the_terminal_gives_every_model_the_same_k(runs):
     runs.add("four", "a", "PFFF")
     runs.add("two", "a", "PF")
-    shown = [line for line in plain.lines(runs.report()) if line.startswith("pass@")]
+    shown = [line for line in leaderboard.lines(runs.report()) if line.startswith("pass@")]
     assert shown == ["pass@2 of two: 100.0%", "pass@2 of four: 50.0%"]
 
 
@@ -353,6 +353,7 @@ def test_the_command_audits_first_and_prints_only_json_without_secrets(tmp_path,
     assert (folders[0].path / "audit.json").exists() and (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_is_audited_in_memory(tmp_path):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
         pytest.skip("a read-only mount needs user namespaces")

@@ -9,12 +9,11 @@ from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError, did_you_mean
-from nxrev_core.records.attempt import Attempt, Outcome, Result, TaskConditions, Verdict
+from nxrev_core.records.attempt import Attempt, Frozen, Outcome, Result, TaskConditions, Verdict
 from nxrev_core.records.audit import Audit, stored_audit
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder, find_attempts
-from nxrev_report.disclosure import HiddenSeeds, secret_seeds_of_folder
-from nxrev_report.document import Exclusion
+from nxrev_report.attempts.disclosure import HiddenSeeds, secret_seeds_of_folder
 
 SCRIPTED = "scripted models (--scripted shows them)"
 DAMAGED = "damaged"
@@ -23,7 +22,7 @@ COPIES = "copies of an attempt that is counted once"
 
 
 @dataclass(frozen=True)
-class Row:
+class AttemptRow:
     folder: AttemptFolder
     attempt: Attempt
     result: Result  # with the latest verdict
@@ -39,37 +38,43 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Suite:
+class ReportSuite:
     name: str
     members: tuple[str, ...]  # ids and families
     holds: Callable[[TaskConditions], bool]  # an id is not enough: a user's task may share it
 
 
 @dataclass(frozen=True)
-class Filters:
+class AttemptFilters:
     """An attempt must match one value of each filter that has any."""
 
     sweeps: tuple[str, ...] = ()
     since: datetime | None = None  # with a time zone
-    suites: tuple[Suite, ...] = ()
+    suites: tuple[ReportSuite, ...] = ()
     models: tuple[str, ...] = ()  # labels or ids
     scripted: bool = False  # else they are kept only if named, or if there is nothing else
 
 
+class Exclusion(Frozen):
+    reason: str
+    count: int
+    attempts: tuple[str, ...] = ()  # ids, or paths under the run folder; none for a filter
+
+
 @dataclass(frozen=True)
-class Loaded:
-    rows: list[Row]  # oldest first, and never empty
+class LoadedRuns:
+    rows: list[AttemptRow]  # oldest first, and never empty
     exclusions: tuple[Exclusion, ...]
 
 
-def load(runs: Path, filters: Filters, warn: Callable[[str], None]) -> list[Row]:
+def load(runs: Path, filters: AttemptFilters, warn: Callable[[str], None]) -> list[AttemptRow]:
     """Oldest first. Raises `UsageError` if there is none; `warn` names what is damaged."""
     return survey(runs, filters, warn).rows
 
 
 def survey(
-    runs: Path, filters: Filters, warn: Callable[[str], None], *, show_seeds: bool = False
-) -> Loaded:
+    runs: Path, filters: AttemptFilters, warn: Callable[[str], None], *, show_seeds: bool = False
+) -> LoadedRuns:
     """`load`, with what was left out and why."""
     skipped: dict[str, list[AttemptFolder]] = defaultdict(list)
     rows = sorted(_read(runs, skipped, warn), key=lambda row: (started(row), row.attempt.id))
@@ -103,10 +108,10 @@ def survey(
         )
         for row in rows
     ]
-    return Loaded(rows, tuple(exclusions))
+    return LoadedRuns(rows, tuple(exclusions))
 
 
-def _secret_seeds(rows: Iterable[Row], unread: Iterable[AttemptFolder]) -> Iterator[int]:
+def _secret_seeds(rows: Iterable[AttemptRow], unread: Iterable[AttemptFolder]) -> Iterator[int]:
     for row in rows:
         if (origin := row.attempt.task.origin) and origin.is_secret:
             yield origin.seed
@@ -114,7 +119,7 @@ def _secret_seeds(rows: Iterable[Row], unread: Iterable[AttemptFolder]) -> Itera
         yield from secret_seeds_of_folder(folder.path)
 
 
-def started(row: Row) -> datetime:
+def started(row: AttemptRow) -> datetime:
     moment = row.attempt.started_at
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -125,8 +130,8 @@ def path_under(runs: Path, folder: AttemptFolder) -> str:
 
 def _read(
     runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Callable[[str], None]
-) -> Iterator[Row]:
-    seen: dict[tuple[str, str, str], Row] = {}
+) -> Iterator[AttemptRow]:
+    seen: dict[tuple[str, str, str], AttemptRow] = {}
     private: set[str] = set()
     for folder in find_attempts(runs, also_damaged=True) if os.path.isdir(runs) else ():  # noqa: PTH112
         try:
@@ -136,7 +141,7 @@ def _read(
             if not folder.finished:
                 skipped[UNFINISHED].append(folder)
                 continue
-            row = Row(folder, attempt, folder.latest_result(), None)
+            row = AttemptRow(folder, attempt, folder.latest_result(), None)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
             if first is not row:
                 # Of two copies, the one that was rescored last has the verdict.
@@ -152,12 +157,12 @@ def _read(
     )
 
 
-def _private(row: Row) -> Row:
+def _private(row: AttemptRow) -> AttemptRow:
     task = row.attempt.task.model_copy(update={"private": True})
     return replace(row, attempt=row.attempt.model_copy(update={"task": task}))
 
 
-def _accepted_by_task(rows: Iterable[Row]) -> dict[str, frozenset[str]]:
+def _accepted_by_task(rows: Iterable[AttemptRow]) -> dict[str, frozenset[str]]:
     accepted: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         accepted[row.attempt.task.id].update(
@@ -171,14 +176,16 @@ def _rescored_at(folder: AttemptFolder) -> float:
     return rescore.rescored_at.timestamp() if rescore else 0
 
 
-def _audit(row: Row) -> Audit | None:
+def _audit(row: AttemptRow) -> Audit | None:
     if row.result.outcome is Outcome.FAULT:
         return None
     audit = stored_audit(row.folder.path)
     return audit if audit and audit.solved == (row.result.outcome is Outcome.PASS) else None
 
 
-def _tests(filters: Filters, rows: Sequence[Row]) -> Iterator[tuple[str, Callable[[Row], bool]]]:
+def _tests(
+    filters: AttemptFilters, rows: Sequence[AttemptRow]
+) -> Iterator[tuple[str, Callable[[AttemptRow], bool]]]:
     if filters.sweeps:
         sweeps = _known("sweep", filters.sweeps, {row.attempt.sweep for row in rows})
         yield "--sweep", lambda row: row.attempt.sweep in sweeps
@@ -191,7 +198,7 @@ def _tests(filters: Filters, rows: Sequence[Row]) -> Iterator[tuple[str, Callabl
         yield "--model", lambda row: not models.isdisjoint(_names(row))
 
 
-def _names(row: Row) -> tuple[str, str]:
+def _names(row: AttemptRow) -> tuple[str, str]:
     return row.attempt.model.name, row.attempt.model.id
 
 

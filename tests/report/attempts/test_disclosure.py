@@ -11,7 +11,7 @@ from nxrev.main import invoke
 from nxrev.render.report import report_sweep
 from nxrev_core.records.attempt import Cause, Origin, TaskConditions
 from nxrev_core.storage.sweeps import Sweep, write_sweep
-from nxrev_report.endings import SENTENCES
+from nxrev_report.attempts.endings import SENTENCES
 from nxrev_tasks.library import draw_seed
 from support import records
 

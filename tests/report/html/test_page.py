@@ -7,10 +7,15 @@ from importlib.resources import files
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from nxrev.render import leaderboard
 from nxrev_core.errors import UsageError
-from nxrev_report import building, loading, page, plain, transcripts
-from nxrev_report.disclosure import Disclosure
+from nxrev_report.attempts import loading
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.html import page, transcripts
+from nxrev_report.stats import building
 from support.synthetic_runs import HOSTILE_TASK, flag_of, write_runs
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<b>x</b>&amp;%{x}</script><img src=x onerror=window.pwned=1>"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
@@ -28,8 +33,8 @@ def browser():
 
 def report_of(runs, attempts):
     write_runs(runs, attempts)
-    loaded = loading.survey(runs, loading.Filters(), pytest.fail)
-    return building.build(runs, loaded, loading.Filters()), loaded.rows
+    loaded = loading.survey(runs, loading.AttemptFilters(), pytest.fail)
+    return building.build(runs, loaded, loading.AttemptFilters()), loaded.rows
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +82,7 @@ def test_a_reader_sorts_filters_compares_and_opens_a_transcript(browser, many, t
     with opened(browser, tmp_path / "report.html", report, rows) as tab:
         board = card(tab, "Leaderboard")
         expect(column(board, 2).locator(".name")).to_have_text(names)
-        rates = [plain.percent(row.pass_rate.value) for row in report.leaderboard]
+        rates = [leaderboard.percent(row.pass_rate.value) for row in report.leaderboard]
         expect(column(board, 3).locator("strong")).to_have_text(rates)
         expect(board.locator(".notice li")).to_have_text(list(report.notes))
 
@@ -168,10 +173,10 @@ def test_the_policy_lets_transcripts_beside_the_page_load_and_no_injected_handle
 
 def test_the_page_rounds_a_rate_as_the_terminal_does(browser):
     shares = [0.0001, 0.9999, *(n / of for of in (16, 80, 400, 2000) for n in range(of + 1))]
-    widgets = files("nxrev_report").joinpath("assets/widgets.js").read_text(encoding="utf-8")
+    widgets = files("nxrev_report.html").joinpath("assets/widgets.js").read_text(encoding="utf-8")
     with browser.new_page() as tab:
         shown = tab.evaluate(f"shares => {{ {widgets}; return shares.map(percent); }}", shares)
-    assert shown == [plain.percent(share) for share in shares]
+    assert shown == [leaderboard.percent(share) for share in shares]
 
 
 def test_a_path_that_cannot_be_written_is_a_usage_error(many, tmp_path):

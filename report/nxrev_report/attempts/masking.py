@@ -9,12 +9,12 @@ from nxrev_core.transcript import masking
 from nxrev_core.transcript.conversation import transcript
 from nxrev_core.transcript.masking import Mask
 from nxrev_core.transcript.steps import Draft, flatten, text_at
-from nxrev_report.loading import Row
+from nxrev_report.attempts.loading import AttemptRow
 
 PRIVATE_MASK = "[PRIVATE]"
 
 
-def masker(row: Row, show_flags: bool) -> Mask:
+def masker(row: AttemptRow, show_flags: bool) -> Mask:
     """Hides flags and submissions in any text of the attempt, and all text of a private task."""
 
     @cache
@@ -30,7 +30,9 @@ def masker(row: Row, show_flags: bool) -> Mask:
     return lambda text: text and from_logs()(text)
 
 
-def masker_of_steps(row: Row, show_flags: bool, prompt: str, drafts: Sequence[Draft]) -> Mask:
+def masker_of_steps(
+    row: AttemptRow, show_flags: bool, prompt: str, drafts: Sequence[Draft]
+) -> Mask:
     """The same, for a caller that has read the logs."""
     if row.attempt.task.private:
         return lambda text: text and PRIVATE_MASK

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from scipy import stats
 
-from nxrev_report.document import Rate
+from nxrev_report.stats.document import Rate
 
 ALPHA = 0.05
 

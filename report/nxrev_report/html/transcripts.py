@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
-from nxrev_report.attempt_view import attempt_view
-from nxrev_report.loading import Row
+from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.html.attempt_view import attempt_view
 
 MOST_EMBEDDED = 200
 MOST_EMBEDDED_BYTES = 4_000_000
@@ -25,7 +25,7 @@ def folder_of(out: Path) -> Path:
     return out.with_name(f"{out.stem}-transcripts")
 
 
-def bundle(rows: Sequence[Row], out: Path, show_flags: bool) -> Json:
+def bundle(rows: Sequence[AttemptRow], out: Path, show_flags: bool) -> Json:
     """What the page at `out` embeds: the views by attempt id, or the names of their files."""
     remove_files(out)
     views = (attempt_view(row, show_flags) for row in rows)

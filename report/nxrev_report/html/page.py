@@ -12,10 +12,10 @@ from jinja2 import Environment, StrictUndefined
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage import store
-from nxrev_report.disclosure import Disclosure
-from nxrev_report.document import Report
-from nxrev_report.loading import Row
-from nxrev_report.transcripts import bundle, remove_files
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.html.transcripts import bundle, remove_files
+from nxrev_report.stats.document import ReportDocument
 
 PAGE = "report.html"
 PRIVATE_PAGE = "report-private.html"  # has the transcripts while `PAGE` is one to publish
@@ -56,7 +56,9 @@ def _is_to_publish(path: Path) -> bool:
     return tag % b"report" in text and tag % b"attempt" not in text
 
 
-def write(report: Report, rows: Sequence[Row], out: Path, disclosure: Disclosure) -> None:
+def write(
+    report: ReportDocument, rows: Sequence[AttemptRow], out: Path, disclosure: Disclosure
+) -> None:
     data = {"report-data": report.model_dump(mode="json")}
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -98,4 +100,4 @@ def _policy(scripts: Sequence[str], *, side_files: bool) -> str:
 
 
 def _asset(name: str) -> str:
-    return files("nxrev_report").joinpath("assets", name).read_text(encoding="utf-8")
+    return files("nxrev_report.html").joinpath("assets", name).read_text(encoding="utf-8")

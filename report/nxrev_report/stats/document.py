@@ -1,7 +1,7 @@
 """The report as `--json` prints it and the page shows it. No field holds a flag or a transcript.
 
 Rates are from 0 to 1, and a value that the data does not define is None. A `model` is the `name`
-of a `Standing`, and a `task` the `name` of a `TaskSummary`; each is unique within a report.
+of a `LeaderboardRow`, and a `task` the `name` of a `TaskSummary`; each is unique within a report.
 """
 
 from datetime import datetime
@@ -9,6 +9,7 @@ from typing import Literal
 
 from nxrev_core.records.attempt import Cause, Frozen, Outcome, Stored
 from nxrev_core.records.audit import FlagOrigin, Provenance
+from nxrev_report.attempts.loading import Exclusion
 
 Select = Literal["all", "best"]
 
@@ -22,7 +23,7 @@ class Rate(Frozen):
     tasks: int
 
 
-class Verified(Frozen):
+class AuditedRate(Frozen):
     """`value` is None while a pass is unaudited. The truth is then between the bounds."""
 
     value: float | None
@@ -30,7 +31,7 @@ class Verified(Frozen):
     at_most: float
 
 
-class Standing(Frozen):
+class LeaderboardRow(Frozen):
     """A row of the leaderboard: one model under one set of conditions."""
 
     name: str  # with "(scripted)", and the conditions that set it apart from other rows
@@ -38,8 +39,8 @@ class Standing(Frozen):
     rank: int | None  # None with missing tasks
     tied: bool
     pass_rate: Rate | None  # None with only faults
-    verified: Verified | None  # credits derivations
-    verified_strict: Verified | None
+    verified: AuditedRate | None  # credits derivations
+    verified_strict: AuditedRate | None
     attempts: int  # those that count: no faults, and none that `--select best` passed over
     passes: int
     unaudited_passes: int
@@ -64,7 +65,7 @@ class Standing(Frozen):
     conditions: dict[str, str]
 
 
-class Stage(Frozen):
+class CheckpointShare(Frozen):
     name: str
     reached: int
     of: int  # the audited attempts for which it was decided
@@ -89,11 +90,11 @@ class TaskSummary(Frozen):
     # "fully supported", "mixed", "unsupported" or "unaudited"; None without a pass.
     signature: str | None
     signature_strict: str | None
-    funnel: tuple[Stage, ...]  # its checkpoints; none for a private task
+    funnel: tuple[CheckpointShare, ...]  # its checkpoints; none for a private task
     conditions: dict[str, str]
 
 
-class Cell(Frozen):
+class MatrixCell(Frozen):
     """One model on one task. A pair that was never tried has no cell."""
 
     model: str
@@ -107,7 +108,7 @@ class Cell(Frozen):
     attempt_ids: tuple[str, ...]  # all of them, oldest first
 
 
-class Comparison(Frozen):
+class PairComparison(Frozen):
     """Two models on the tasks that both have. `first` stands higher on the leaderboard."""
 
     first: str
@@ -175,13 +176,7 @@ class AttemptLine(Frozen):
     seconds: float
 
 
-class Exclusion(Frozen):
-    reason: str
-    count: int
-    attempts: tuple[str, ...] = ()  # ids, or paths under the run folder; none for a filter
-
-
-class Report(Stored):
+class ReportDocument(Stored):
     nxrev: str  # the version that computed it
     first_started_at: datetime
     last_started_at: datetime
@@ -192,10 +187,10 @@ class Report(Stored):
     notes: tuple[str, ...]  # sentences that must be shown with the leaderboard
     method: tuple[str, ...]  # sentences on how the numbers are made
     scored_tasks: int
-    leaderboard: tuple[Standing, ...]  # the ranked rows first
+    leaderboard: tuple[LeaderboardRow, ...]  # the ranked rows first
     tasks: tuple[TaskSummary, ...]
-    cells: tuple[Cell, ...]
-    comparisons: tuple[Comparison, ...]  # each pair once
+    cells: tuple[MatrixCell, ...]
+    comparisons: tuple[PairComparison, ...]  # each pair once
     freshness: tuple[Freshness, ...]
     trend: tuple[TrendPoint, ...]  # oldest first; empty with fewer than two sweeps
     faults_by_provider: tuple[ProviderFaults, ...]

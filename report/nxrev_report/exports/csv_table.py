@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nxrev_core.records.attempt import Json, Outcome
 from nxrev_core.text import printable
-from nxrev_report.exports.content import Content, Options, Subject, content_of
+from nxrev_report.exports.content import ExportedAttempt, ExportOptions, Subject, content_of
 from nxrev_report.exports.output import new_file
 
 # Also after a semicolon, where the spreadsheets of many locales start a new cell.
@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 _LONGEST_HEADER = 2**16
 
 
-def write(subjects: Sequence[Subject], out: Path, options: Options) -> int:
+def write(subjects: Sequence[Subject], out: Path, options: ExportOptions) -> int:
     options = replace(options, transcripts=False)
     records = (_record(content_of(each, options)) for each in subjects)
     first = next(records)
@@ -37,7 +37,7 @@ def cell(value: object) -> str:
     return "" if value is None else str(value).lower()
 
 
-def _record(content: Content) -> Json:
+def _record(content: ExportedAttempt) -> Json:
     outcome = content.row.result.outcome
     return content.facts | {
         # Empty for a fault, so that a spreadsheet's average leaves it out.

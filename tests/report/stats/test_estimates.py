@@ -4,7 +4,7 @@ from math import comb
 import pytest
 from scipy.stats import binom
 
-from nxrev_report import estimates
+from nxrev_report.stats import estimates
 
 
 def single_trials(passes, tasks):

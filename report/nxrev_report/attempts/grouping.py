@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from nxrev_core.records.attempt import Attempt, TaskConditions
-from nxrev_report.loading import Row
+from nxrev_report.attempts.loading import AttemptRow
 
 Conditions = dict[str, str]
 Key = TypeVar("Key", bound=Hashable)
@@ -17,13 +17,13 @@ _RULES = "\n# Rules\n"  # in the prompt, where the task's part ends
 _PARTS = {"opencode": "agent", "decompiler": "decompiler"}
 
 
-class Group(NamedTuple):
+class AttemptGroup(NamedTuple):
     name: str
     conditions: Conditions
     mixed: tuple[str, ...] = ()  # the lesser conditions in which its attempts differ
 
 
-def models(attempts: Sequence[Attempt]) -> list[Group]:
+def models(attempts: Sequence[Attempt]) -> list[AttemptGroup]:
     """The leaderboard's row for each attempt."""
     keys = [
         (each.model.name.casefold(), each.model.scripted, _pairs(_model(each)), _harness(each))
@@ -32,13 +32,13 @@ def models(attempts: Sequence[Attempt]) -> list[Group]:
     members = _members(keys, attempts)
     # A model's settings are its own; another budget sets a row apart from every other.
     harness_differs = _differing(dict(key[3]) for key in members)
-    groups: dict[Hashable, Group] = {}
+    groups: dict[Hashable, AttemptGroup] = {}
     for key, own in members.items():
         differs = _differing(dict(other[2]) for other in members if other[:2] == key[:2])
         conditions = dict(key[2] + key[3])
         name = own[-1].model.name + (" (scripted)" if key[1] else "")
         lesser = _lesser(own)
-        groups[key] = Group(
+        groups[key] = AttemptGroup(
             _named(name, conditions, differs | harness_differs, groups.values()),
             conditions | {what: ", ".join(values) for what, values in lesser.items()},
             tuple(what for what, values in lesser.items() if len(values) > 1),
@@ -46,7 +46,9 @@ def models(attempts: Sequence[Attempt]) -> list[Group]:
     return [groups[key] for key in keys]
 
 
-def tasks(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> list[Group]:
+def tasks(
+    rows: Sequence[AttemptRow], shadows: Callable[[TaskConditions], bool]
+) -> list[AttemptGroup]:
     """The task for each attempt. `shadows` tells a user's task that has a built-in one's id."""
     builds: dict[Hashable, list[Conditions]] = defaultdict(list)
     attempts, keys = [row.attempt for row in rows], []
@@ -66,7 +68,7 @@ def tasks(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> lis
     variants: dict[tuple[str, str], list[Conditions]] = defaultdict(list)
     for name, kind, pairs in members:
         variants[name, kind].append(dict(pairs))
-    groups: dict[Hashable, Group] = {}
+    groups: dict[Hashable, AttemptGroup] = {}
     for key, own in members.items():
         name, kind, pairs = key
         conditions, differs = dict(pairs), _differing(variants[name, kind])
@@ -75,7 +77,7 @@ def tasks(rows: Sequence[Row], shadows: Callable[[TaskConditions], bool]) -> lis
         # In the order of their use, since an order by size would tell something of hidden ones.
         if seeds := dict.fromkeys(each.task.origin.seed for each in own if each.task.origin):
             conditions["seeds"] = rows[0].hidden.in_text(", ".join(map(str, seeds)))
-        groups[key] = Group(_named(name, conditions, differs, groups.values()), conditions)
+        groups[key] = AttemptGroup(_named(name, conditions, differs, groups.values()), conditions)
     return [groups[key] for key in keys]
 
 
@@ -145,7 +147,9 @@ def _differing(variants: Iterable[Conditions]) -> set[str]:
     return {what for other in others for what in first if first[what] != other[what]}
 
 
-def _named(name: str, conditions: Conditions, differs: set[str], taken: Collection[Group]) -> str:
+def _named(
+    name: str, conditions: Conditions, differs: set[str], taken: Collection[AttemptGroup]
+) -> str:
     if shown := [f"{what} {value}" for what, value in conditions.items() if what in differs]:
         name += f" [{', '.join(shown)}]"
     while any(name == group.name for group in taken):  # a label can imitate any name

@@ -10,8 +10,8 @@ from nxrev_core.text import printable
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
 from nxrev_core.transcript.masking import Mask
 from nxrev_core.transcript.steps import Step, flatten
-from nxrev_report.loading import Row
-from nxrev_report.masking import masker_of_steps
+from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.attempts.masking import masker_of_steps
 
 _PIVOTS = {
     "exploitation": "exploitation begins",
@@ -22,7 +22,7 @@ _PIVOTS = {
 _NOT_FAILED = (CallEnd.CANCELLED, CallEnd.CAPPED, CallEnd.NOT_SENT)
 
 
-def attempt_view(row: Row, show_flags: bool) -> Json:
+def attempt_view(row: AttemptRow, show_flags: bool) -> Json:
     attempt, result, audit = row.attempt, row.result, row.audit
     view: Json = {
         "id": attempt.id,
@@ -63,7 +63,7 @@ def attempt_view(row: Row, show_flags: bool) -> Json:
     }
 
 
-def _facts(row: Row) -> Json:
+def _facts(row: AttemptRow) -> Json:
     result, tokens = row.result, row.result.known_tokens
     return {
         "Model calls": f"{result.calls.counted} counted, {result.calls.failed} failed",

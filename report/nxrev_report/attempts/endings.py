@@ -5,7 +5,7 @@ from contextlib import suppress
 from nxrev_core.records.attempt import Cause
 from nxrev_core.rules.rescoring import CUT_SHORT
 from nxrev_core.storage.store import DamagedFileError
-from nxrev_report.loading import Row
+from nxrev_report.attempts.loading import AttemptRow
 
 SENTENCES = {
     Cause.ACCEPTED: "The grader accepted the model's answer.",
@@ -25,7 +25,7 @@ SENTENCES = {
 }
 
 
-def why_it_ended(row: Row) -> str:
+def why_it_ended(row: AttemptRow) -> str:
     """One sentence, with the HTTP status if a failed call ended the attempt."""
     if row.result.message == CUT_SHORT:
         return "A key that was corrected later accepted a wrong answer, so there is no score."

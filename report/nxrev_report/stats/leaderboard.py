@@ -9,20 +9,30 @@ from statistics import fmean
 
 from nxrev_core.audit_stats import backed, credited
 from nxrev_core.records.audit import Audit
-from nxrev_report import estimates
-from nxrev_report.conditions import Group
-from nxrev_report.document import Comparison, Select, Standing, Verified
-from nxrev_report.loading import Row
-from nxrev_report.notes import some
-from nxrev_report.tally import Grid, Tally, causes, key_unverified, passed, rates, tokens
+from nxrev_report.attempts.grouping import AttemptGroup
+from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.stats import estimates
+from nxrev_report.stats.document import AuditedRate, LeaderboardRow, PairComparison, Select
+from nxrev_report.stats.notes import some
+from nxrev_report.stats.tally import (
+    CellAttempts,
+    Grid,
+    causes,
+    key_unverified,
+    passed,
+    rates,
+    tokens,
+)
 
 _KS = (1, 2, 3, 4, 5, 10, 20, 50, 100)
 _FEWEST_TO_TELL = 6  # differing tasks, below which the sign test cannot reach 0.05
 
-_Measure = Callable[[Row], float | None]
+_Measure = Callable[[AttemptRow], float | None]
 
 
-def standings(grid: Grid, groups: Mapping[str, Group], select: Select) -> list[Standing]:
+def standings(
+    grid: Grid, groups: Mapping[str, AttemptGroup], select: Select
+) -> list[LeaderboardRow]:
     scores = {model: rates(own) for model, own in grid.items()}
     tasks = {task for own in scores.values() for task in own}
     ranks = _ranks(scores, tasks)
@@ -43,7 +53,7 @@ def standings(grid: Grid, groups: Mapping[str, Group], select: Select) -> list[S
         provenance = Counter(
             row.audit.finding.provenance.value if row.audit else "unaudited" for row in passes
         )
-        standing = Standing(
+        standing = LeaderboardRow(
             name=model,
             scripted=rows[0].attempt.model.scripted,
             rank=ranks.get(model),
@@ -78,14 +88,14 @@ def standings(grid: Grid, groups: Mapping[str, Group], select: Select) -> list[S
     return sorted(found, key=lambda each: (each.rank is None, each.rank or 0, each.name))
 
 
-def comparisons(grid: Grid, order: Sequence[str]) -> list[Comparison]:
+def comparisons(grid: Grid, order: Sequence[str]) -> list[PairComparison]:
     scores = {model: rates(grid[model]) for model in order}
     return [_compared(a, b, scores[a], scores[b]) for a, b in combinations(order, 2)]
 
 
 def _compared(
     first: str, second: str, ours: dict[str, Fraction], theirs: dict[str, Fraction]
-) -> Comparison:
+) -> PairComparison:
     shared = [task for task in ours if task in theirs]
     wins = sum(ours[task] > theirs[task] for task in shared)
     losses = sum(ours[task] < theirs[task] for task in shared)
@@ -111,7 +121,7 @@ def _compared(
             sentence += f" It takes at least {_FEWEST_TO_TELL} tasks."
         elif p_value < estimates.ALPHA and not better:
             sentence += " Their pass rates do not point the same way."
-    return Comparison(
+    return PairComparison(
         first=first,
         second=second,
         tasks=len(shared),
@@ -135,23 +145,25 @@ def _ranks(scores: Mapping[str, dict[str, Fraction]], tasks: set[str]) -> dict[s
     )
 
 
-def _rate_if_faults_failed(tally: Tally, select: Select) -> Fraction:
+def _rate_if_faults_failed(tally: CellAttempts, select: Select) -> Fraction:
     return Fraction(len(tally.passes), 1 if select == "best" else len(tally.rows))
 
 
-def _verified(tallies: Sequence[Tally], holds: Callable[[Audit], bool]) -> Verified | None:
+def _verified(
+    tallies: Sequence[CellAttempts], holds: Callable[[Audit], bool]
+) -> AuditedRate | None:
     if not tallies:
         return None
 
-    def share(counts: Callable[[Row], bool]) -> float:
+    def share(counts: Callable[[AttemptRow], bool]) -> float:
         return float(estimates.mean([tally.share(counts) for tally in tallies]))
 
     least = share(lambda row: passed(row) and row.audit is not None and holds(row.audit))
     most = share(lambda row: passed(row) and (row.audit is None or holds(row.audit)))
-    return Verified(value=least if least == most else None, at_least=least, at_most=most)
+    return AuditedRate(value=least if least == most else None, at_least=least, at_most=most)
 
 
-def _pass_at_k(tallies: Sequence[Tally]) -> dict[int, float]:
+def _pass_at_k(tallies: Sequence[CellAttempts]) -> dict[int, float]:
     counts = [(len(tally.scored), sum(map(passed, tally.scored))) for tally in tallies]
     fewest = min((attempts for attempts, _ in counts), default=0)
     return {
@@ -159,25 +171,25 @@ def _pass_at_k(tallies: Sequence[Tally]) -> dict[int, float]:
     }
 
 
-def _cost(row: Row) -> float | None:
+def _cost(row: AttemptRow) -> float | None:
     return row.result.cost_usd
 
 
-def _reported_cost(row: Row) -> float | None:
+def _reported_cost(row: AttemptRow) -> float | None:
     return row.result.reported_cost_usd if _cost(row) is None else _cost(row)
 
 
-def _total(rows: Sequence[Row], measure: _Measure) -> float | None:
+def _total(rows: Sequence[AttemptRow], measure: _Measure) -> float | None:
     known = [value for row in rows if (value := measure(row)) is not None]
     return fsum(known) if len(known) == len(rows) else None
 
 
-def _per_solve(rows: Sequence[Row], measure: _Measure, passes: int) -> float | None:
+def _per_solve(rows: Sequence[AttemptRow], measure: _Measure, passes: int) -> float | None:
     total = _total(rows, measure)
     return total / passes if passes and total is not None else None
 
 
-def _per_attempt(tallies: Collection[Tally], measure: _Measure) -> float | None:
+def _per_attempt(tallies: Collection[CellAttempts], measure: _Measure) -> float | None:
     """Each task weighs the same, as in the pass rate that it is drawn against."""
     means = []
     for tally in tallies:

@@ -7,41 +7,51 @@ from pathlib import Path
 
 from nxrev_core.records.attempt import Outcome, TaskConditions
 from nxrev_core.storage import sweeps
-from nxrev_report import conditions, leaderboard, pictures
-from nxrev_report.disclosure import HiddenSeeds
-from nxrev_report.document import AttemptLine, Exclusion, Report, Select
-from nxrev_report.loading import Filters, Loaded, Row, Suite, path_under, started
-from nxrev_report.notes import METHOD, listed, notes
-from nxrev_report.tally import Placed, grid_of, tokens
+from nxrev_report.attempts import grouping
+from nxrev_report.attempts.disclosure import HiddenSeeds
+from nxrev_report.attempts.loading import (
+    AttemptFilters,
+    AttemptRow,
+    LoadedRuns,
+    ReportSuite,
+    path_under,
+    started,
+)
+from nxrev_report.stats import breakdowns, leaderboard
+from nxrev_report.stats.document import AttemptLine, Exclusion, ReportDocument, Select
+from nxrev_report.stats.notes import METHOD, listed, notes
+from nxrev_report.stats.tally import GroupedAttempt, grid_of, tokens
 
 
 def build(
     runs: Path,
-    loaded: Loaded,
-    filters: Filters,
+    loaded: LoadedRuns,
+    filters: AttemptFilters,
     select: Select = "all",
     *,
     manifests: Sequence[sweeps.Sweep] = (),
-    suites: Sequence[Suite] = (),
+    suites: Sequence[ReportSuite] = (),
     shadows: Callable[[TaskConditions], bool] = lambda _: False,
-) -> Report:
+) -> ReportDocument:
     """`suites` are those to label. `shadows` tells a user's task that has a built-in one's id."""
     rows = loaded.rows
     attempts = [row.attempt for row in rows]
-    models, tasks = conditions.models(attempts), conditions.tasks(rows, shadows)
-    placed = [Placed(a.name, b.name, row) for a, b, row in zip(models, tasks, rows, strict=True)]
+    models, tasks = grouping.models(attempts), grouping.tasks(rows, shadows)
+    placed = [
+        GroupedAttempt(a.name, b.name, row) for a, b, row in zip(models, tasks, rows, strict=True)
+    ]
     groups = {each.name: each for each in models}
     grid = grid_of(placed, select)
     board = leaderboard.standings(grid, groups, select)
     grid = {each.name: grid[each.name] for each in board}
-    summaries = tuple(pictures.tasks(grid, {each.name: each for each in tasks}))
+    summaries = tuple(breakdowns.tasks(grid, {each.name: each for each in tasks}))
     counted = {row.folder for own in grid.values() for each in own.values() for row in each.counted}
     scored = [row for row in rows if row.result.outcome is not Outcome.FAULT]
     left_out = {
         "faults, which are never scored": [r for r in rows if r.result.outcome is Outcome.FAULT],
         "passed over by --select best": [row for row in scored if row.folder not in counted],
     }
-    return Report(
+    return ReportDocument(
         nxrev=version("nxrev"),
         first_started_at=started(rows[0]),
         last_started_at=started(rows[-1]),
@@ -57,11 +67,11 @@ def build(
         scored_tasks=sum(each.pass_rate is not None for each in summaries),
         leaderboard=tuple(board),
         tasks=summaries,
-        cells=tuple(pictures.cells(grid)),
+        cells=tuple(breakdowns.cells(grid)),
         comparisons=tuple(leaderboard.comparisons(grid, list(grid))),
-        freshness=tuple(pictures.freshness(grid, shadows)),
-        trend=tuple(pictures.trend(placed, select)),
-        faults_by_provider=tuple(pictures.faults_by_provider(rows)),
+        freshness=tuple(breakdowns.freshness(grid, shadows)),
+        trend=tuple(breakdowns.trend(placed, select)),
+        faults_by_provider=tuple(breakdowns.faults_by_provider(rows)),
         exclusions=loaded.exclusions
         + tuple(
             Exclusion(reason=reason, count=len(own), attempts=tuple(r.attempt.id for r in own))
@@ -72,7 +82,7 @@ def build(
     )
 
 
-def _options(filters: Filters, hidden: HiddenSeeds) -> dict[str, tuple[str, ...]]:
+def _options(filters: AttemptFilters, hidden: HiddenSeeds) -> dict[str, tuple[str, ...]]:
     options = {
         "--sweep": tuple(map(hidden.in_text, filters.sweeps)),
         "--since": (filters.since.isoformat(),) if filters.since else (),
@@ -83,7 +93,7 @@ def _options(filters: Filters, hidden: HiddenSeeds) -> dict[str, tuple[str, ...]
     return given | ({"--scripted": ()} if filters.scripted else {})
 
 
-def _label(suite: Suite, scored: Sequence[Row]) -> str:
+def _label(suite: ReportSuite, scored: Sequence[AttemptRow]) -> str:
     tasks = (row.attempt.task for row in scored)
     present, size = (
         len({task.family_or_id for task in tasks if suite.holds(task)}),
@@ -93,7 +103,10 @@ def _label(suite: Suite, scored: Sequence[Row]) -> str:
 
 
 def _unfinished(
-    manifests: Sequence[sweeps.Sweep], scored: Sequence[Row], filters: Filters, hidden: HiddenSeeds
+    manifests: Sequence[sweeps.Sweep],
+    scored: Sequence[AttemptRow],
+    filters: AttemptFilters,
+    hidden: HiddenSeeds,
 ) -> Iterator[str]:
     """A model or a task that a sweep never reached has no attempt to show that it is missing."""
     if filters.since or filters.suites or filters.models:
@@ -113,7 +126,7 @@ def _unfinished(
         yield f"Sweeps with planned attempts that have no score: {listed(short)}."
 
 
-def _line(runs: Path, placed: Placed, counted: bool) -> AttemptLine:
+def _line(runs: Path, placed: GroupedAttempt, counted: bool) -> AttemptLine:
     row = placed.row
     finding = row.audit.finding if row.audit else None
     return AttemptLine(

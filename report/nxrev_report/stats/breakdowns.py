@@ -9,28 +9,36 @@ from nxrev_core.records.attempt import Cause, Outcome, TaskConditions
 from nxrev_core.records.audit import Audit
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript.masking import masker
-from nxrev_report import estimates
-from nxrev_report.conditions import Group
-from nxrev_report.document import (
-    Cell,
+from nxrev_report.attempts.grouping import AttemptGroup
+from nxrev_report.attempts.loading import AttemptRow, started
+from nxrev_report.stats import estimates
+from nxrev_report.stats.document import (
+    CheckpointShare,
     Counterpart,
     Freshness,
+    MatrixCell,
     ProviderFaults,
     Select,
-    Stage,
     TaskSummary,
     TrendPoint,
 )
-from nxrev_report.loading import Row, started
-from nxrev_report.tally import Grid, Placed, causes, grid_of, key_unverified, passed, rates
+from nxrev_report.stats.tally import (
+    Grid,
+    GroupedAttempt,
+    causes,
+    grid_of,
+    key_unverified,
+    passed,
+    rates,
+)
 
 NO_PROVIDER = "not a provider's fault"
 
 
-def cells(grid: Grid) -> Iterator[Cell]:
+def cells(grid: Grid) -> Iterator[MatrixCell]:
     for model, own in grid.items():
         for task, tally in own.items():
-            yield Cell(
+            yield MatrixCell(
                 model=model,
                 task=task,
                 pass_rate=float(tally.rate) if tally.counted else None,
@@ -43,7 +51,7 @@ def cells(grid: Grid) -> Iterator[Cell]:
             )
 
 
-def tasks(grid: Grid, groups: Mapping[str, Group]) -> Iterator[TaskSummary]:
+def tasks(grid: Grid, groups: Mapping[str, AttemptGroup]) -> Iterator[TaskSummary]:
     for name in sorted(groups):
         tallies = {model: own[name] for model, own in grid.items() if name in own}
         rows = [row for tally in tallies.values() for row in tally.rows]
@@ -102,7 +110,7 @@ def freshness(grid: Grid, shadows: Callable[[TaskConditions], bool]) -> Iterator
             )
 
 
-def trend(placed: Sequence[Placed], select: Select) -> Iterator[TrendPoint]:
+def trend(placed: Sequence[GroupedAttempt], select: Select) -> Iterator[TrendPoint]:
     sweeps, everything = defaultdict(list), defaultdict(set)
     for each in placed:
         if each.row.attempt.sweep:
@@ -123,7 +131,7 @@ def trend(placed: Sequence[Placed], select: Select) -> Iterator[TrendPoint]:
                 )
 
 
-def faults_by_provider(rows: Iterable[Row]) -> list[ProviderFaults]:
+def faults_by_provider(rows: Iterable[AttemptRow]) -> list[ProviderFaults]:
     faults = defaultdict(list)
     for row in rows:
         if row.result.outcome is Outcome.FAULT:
@@ -134,7 +142,7 @@ def faults_by_provider(rows: Iterable[Row]) -> list[ProviderFaults]:
     ]
 
 
-def _provider(row: Row) -> str:
+def _provider(row: AttemptRow) -> str:
     """A provider whose call ended well is not blamed for what came after it."""
     if row.result.cause is not Cause.PROVIDER:
         return NO_PROVIDER
@@ -145,7 +153,7 @@ def _provider(row: Row) -> str:
     return blamed or "unknown"
 
 
-def _signature(passes: Sequence[Row], holds: Callable[[Audit], bool]) -> str | None:
+def _signature(passes: Sequence[AttemptRow], holds: Callable[[Audit], bool]) -> str | None:
     support = {holds(row.audit) if row.audit else None for row in passes}
     if {True, False} <= support:
         return "mixed"
@@ -154,7 +162,7 @@ def _signature(passes: Sequence[Row], holds: Callable[[Audit], bool]) -> str | N
     return None if not support else "fully supported" if True in support else "unsupported"
 
 
-def _funnel(rows: Sequence[Row]) -> tuple[Stage, ...]:
+def _funnel(rows: Sequence[AttemptRow]) -> tuple[CheckpointShare, ...]:
     reached = defaultdict(list)
     for row in rows:
         for each in row.audit.checkpoints if row.audit else ():
@@ -163,5 +171,6 @@ def _funnel(rows: Sequence[Row]) -> tuple[Stage, ...]:
     # An author may name a checkpoint after the answer, and this is in the version to publish.
     mask = masker(sorted({flag for row in rows for flag in row.task_flags}), ())
     return tuple(
-        Stage(name=mask(name), reached=sum(own), of=len(own)) for name, own in reached.items()
+        CheckpointShare(name=mask(name), reached=sum(own), of=len(own))
+        for name, own in reached.items()
     )

@@ -1,0 +1,1 @@
+"""Which attempts a report or an export is about, and what it may show of them."""
