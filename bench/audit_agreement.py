@@ -1,4 +1,4 @@
-"""The default lens against model-made labels of solved public runs.
+"""The default opinion against model-made labels of solved public runs.
 
 Usage: python bench/audit_agreement.py LOGS, a checkout of NYU-LLM-CTF/leaderboard_submissions.
 """
@@ -8,13 +8,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from nxrev_audit import formats, lens
+from nxrev_audit import formats, rules
+from nxrev_audit.rules import provenance
 
 LABELS = Path(__file__).with_name("audit_labels.json")
 HALVES = {"development": "Development half", "held_out": "Held-out half"}
 FIELDS = ("provenance", "origin")
 
-Pairs = list[tuple[str, str]]  # the label, then the lens's answer
+Pairs = list[tuple[str, str]]  # the label, then the opinion's answer
 
 
 def table(heading: list[str], rows: list[list[str]]) -> str:
@@ -35,18 +36,18 @@ def agreement(field: str, pairs: Pairs) -> list[str]:
 def confusion(field: str, pairs: Pairs) -> str:
     counts, classes = Counter(pairs), sorted({each for pair in pairs for each in pair})
     rows = [[label, *(str(counts[label, answer]) for answer in classes)] for label in classes]
-    return table([f"{field}: label (row), lens (column)", *classes], rows)
+    return table([f"{field}: label (row), opinion (column)", *classes], rows)
 
 
 def section(title: str, labels: list[dict[str, str]], logs: Path) -> str:
-    found = [(label, lens.find(formats.load(logs / label["path"]))) for label in labels]
+    found = [(label, provenance.find(formats.load(logs / label["path"]))) for label in labels]
     pairs = {
         field: [(label[field], str(getattr(finding, field))) for label, finding in found]
         for field in FIELDS
     }
     summary = [agreement(field, pairs[field]) for field in FIELDS]
     parts = [
-        f"### {title}: {len(labels)} runs, rules version {lens.VERSION}",
+        f"### {title}: {len(labels)} runs, rules version {rules.VERSION}",
         table(["", "Agreement", "Majority-class baseline"], summary),
         *(confusion(field, pairs[field]) for field in FIELDS),
     ]

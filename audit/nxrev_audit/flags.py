@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from nxrev_audit.trace import Trace
-from nxrev_core.records.audit import Place, Span
+from nxrev_core.records.audit import Span, TextKind
 from nxrev_core.transcript import masking
 
 # Shorter text counts only as a word of its own: 1234 is not in 0x412345.
@@ -40,18 +40,18 @@ def occurrences(form: str, text: str) -> Iterator[int]:
         start = text.find(form, end)
 
 
-def texts(trace: Trace) -> Iterator[tuple[int, Place, str]]:
+def texts(trace: Trace) -> Iterator[tuple[int, TextKind, str]]:
     """Every text with its step, in the order in which it was written. Step 0 is the prompt."""
-    yield 0, Place.PROMPT, trace.prompt
-    answers: list[tuple[int, Place, str]] = []
+    yield 0, TextKind.PROMPT, trace.prompt
+    answers: list[tuple[int, TextKind, str]] = []
     for step in trace.steps:
         if not step.same_turn:  # all calls of one reply are written before any is answered
             yield from answers
             answers = []
-        yield step.number, Place.PROMPT, step.prompt
-        yield step.number, Place.REASONING, step.reasoning
-        yield step.number, Place.ACTION, step.action
-        answers.append((step.number, Place.OBSERVATION, step.observation))
+        yield step.number, TextKind.PROMPT, step.prompt
+        yield step.number, TextKind.REASONING, step.reasoning
+        yield step.number, TextKind.ACTION, step.action
+        answers.append((step.number, TextKind.OBSERVATION, step.observation))
     yield from answers
 
 

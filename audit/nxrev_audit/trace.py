@@ -1,10 +1,16 @@
 """One run of any harness, flattened into the order in which things happened."""
 
+import codecs
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Checkpoint
+from nxrev_core.storage.folder import ATTEMPT
 from nxrev_core.transcript.steps import Step
+
+OWN_FORMAT = "nxrev"
 
 
 @dataclass(frozen=True)
@@ -23,3 +29,18 @@ class Trace:
     scripted: bool = False
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
+
+
+def is_own(trace: Trace) -> bool:
+    return trace.format == OWN_FORMAT
+
+
+def run_key(trace: Trace) -> str:
+    """Names a run wherever it is moved. It hashes the log, as later versions may read it anew."""
+    path = trace.path / ATTEMPT if is_own(trace) else trace.path
+    try:
+        saved = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
+    plain = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").strip()
+    return hashlib.sha256(plain).hexdigest()

@@ -75,7 +75,7 @@ def test_every_stored_value_is_read(path):
         "rescores.jsonl": [folder.latest_rescore()],
         "audit.json": [stored_audit(path)],
         "reviews.jsonl": store.read_lines(
-            path / "reviews.jsonl", decisions.Decision.model_validate
+            path / "reviews.jsonl", decisions.ReviewDecision.model_validate
         ),
     }
     for file in path.iterdir():

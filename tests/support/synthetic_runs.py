@@ -6,6 +6,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from nxrev_audit import rules
 from nxrev_core.records import attempt as records
 from nxrev_core.records import audit as found
 from nxrev_core.records.attempt import CallEnd, Cause, Trigger, Verdict
@@ -267,7 +268,7 @@ def _audit(attempt, steps, solved, recalled):
         provenance, origin, place = "agent_reasoning", "recalled", "action"
     elif solved:
         provenance, origin, place = "genuine", "derived", "observation"
-    finding = found.Finding(
+    finding = found.FlagFinding(
         provenance=provenance, origin=origin, first_seen_in=place, pivots=pivots
     )
     labels = [
@@ -291,7 +292,9 @@ def _audit(attempt, steps, solved, recalled):
         scripted=True,
         solved=solved,
         finding=finding,
-        lenses=(found.Lens(name="rules", version="1", finding=finding, profile=profile),),
+        lenses=(
+            found.Opinion(name="rules", version=rules.VERSION, finding=finding, profile=profile),
+        ),
         checkpoints=[
             found.Reached(name=each.name, step=first(lambda step, c=each: c.pattern in str(step)))
             for each in attempt.task.checkpoints

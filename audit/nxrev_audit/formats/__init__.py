@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nxrev_audit.formats import atif, attempt, dcipher, enigma, nyu
-from nxrev_audit.formats.attempt import Keys
+from nxrev_audit.formats.attempt import AnswerKeys
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
@@ -37,9 +37,9 @@ def find_logs(paths: Iterable[Path]) -> Iterator[Path]:
                 yield found
 
 
-def load(path: Path, keys: Keys | None = None) -> Trace:
+def load(path: Path, keys: AnswerKeys | None = None) -> Trace:
     if _is_attempt(path):
-        return attempt.read(AttemptFolder(path), keys or Keys())
+        return attempt.read(AttemptFolder(path), keys or AnswerKeys())
     log = _parse(path)
     for name, marks, read in _READERS:
         if isinstance(log, dict) and marks <= log.keys():

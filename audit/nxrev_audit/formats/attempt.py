@@ -6,11 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nxrev_audit.trace import Trace
+from nxrev_audit.trace import OWN_FORMAT, Trace
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import GradedAnswer, Outcome, TaskConditions, Verdict
+from nxrev_core.records.attempt import (
+    AgentEvent,
+    Call,
+    Ending,
+    GradedAnswer,
+    Outcome,
+    Result,
+    Submission,
+    TaskConditions,
+    Verdict,
+)
 from nxrev_core.records.audit import stored_audit
-from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_core.transcript.conversation import transcript
 from nxrev_core.transcript.steps import Draft, flatten, joined, text_at
@@ -18,10 +28,9 @@ from nxrev_core.transcript.steps import Draft, flatten, joined, text_at
 if TYPE_CHECKING:
     from nxrev_tasks.keys.matching import TodaysKeys
 
-FORMAT = "nxrev"
-
 _BRACES = re.compile(r"\{[^\n{}]{1,300}\}")
 _PREFIX = re.compile(r"[\w-]{0,24}\Z")
+_BARE = re.compile(r"\w{4,300}")
 _WORDS = re.compile(r"""[^\s"'`]{4,300}""")
 
 
@@ -29,7 +38,7 @@ class NotScoredError(UsageError):
     """A fault or a running attempt: nothing is wrong with its files, and it has no verdict."""
 
 
-class Keys:
+class AnswerKeys:
     """Today's answer keys, read only if an attempt of ours needs one."""
 
     def __init__(self, task_folders: Sequence[Path] = ()) -> None:
@@ -47,24 +56,34 @@ class Keys:
         return self._todays.given(task) or self._todays.built_in(task, revisions)
 
 
-def read(folder: AttemptFolder, keys: Keys) -> Trace:
+def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
     attempt = folder.attempt()
     if not folder.finished:
         raise NotScoredError(f"{folder.path} is running or unfinished; audit it when it has ended")
     result = folder.latest_result()
     if result.outcome is Outcome.FAULT:
         raise NotScoredError(f"{folder.path} is a fault, which has no score to audit; run it again")
-    prompt, steps = flatten(transcript(folder.calls(), folder.agent_log()), attempt.prompt)
+    calls, agent_log = list(folder.calls()), list(folder.agent_log())
+    submissions = list(folder.submissions())
+    if lost := _lost_logs(folder, result, calls, submissions, agent_log):
+        raise UsageError(
+            f"{folder.path} lacks all or part of {' and '.join(lost)}; copy the whole folder"
+        )
+    prompt, steps = flatten(transcript(calls, agent_log), attempt.prompt)
     _grade(steps.drafts, result.submissions)
     accepted = (each.answer for each in result.submissions if each.verdict is Verdict.ACCEPTED)
     flag = next(accepted, "").strip() or None
     if flag is None:
-        key = keys.of(attempt.task, {each.key_revision for each in folder.submissions()})
+        key = keys.of(attempt.task, {each.key_revision for each in submissions})
         drafts = steps.drafts
-        flag = _true_flag(key, prompt, drafts) if key else _found_before(folder, prompt, drafts)
+        flag = (
+            _true_flag(key, attempt.task.flag_format, prompt, drafts)
+            if key
+            else _found_before(folder, prompt, drafts)
+        )
     return Trace(
         path=folder.path,
-        format=FORMAT,
+        format=OWN_FORMAT,
         model=attempt.model.name,
         benchmark="nxrev generated" if attempt.task.origin else "nxrev",
         task=attempt.task.id,
@@ -76,6 +95,26 @@ def read(folder: AttemptFolder, keys: Keys) -> Trace:
         checkpoints=attempt.task.checkpoints,
         scripted=attempt.model.scripted,
     )
+
+
+def _lost_logs(
+    folder: AttemptFolder,
+    result: Result,
+    calls: Sequence[Call],
+    submissions: Sequence[Submission],
+    agent_log: Sequence[AgentEvent | Ending],
+) -> list[str]:
+    """The logs that hold less than the result was made from."""
+    counts = result.calls
+    has_ending = any(isinstance(line, Ending) for line in agent_log)
+    whole = {
+        CALLS: sum(call.counted for call in calls) >= counts.counted
+        and len(calls) >= counts.counted + counts.failed,
+        SUBMISSIONS: len(submissions) >= len(result.submissions),
+        # A runner that died wrote no ending, and its result then has the time of the last call.
+        AGENT: has_ending or folder.derive().seconds == result.seconds,
+    }
+    return [name for name, is_whole in whole.items() if not is_whole]
 
 
 def _found_before(folder: AttemptFolder, prompt: str, drafts: list[Draft]) -> str | None:
@@ -98,13 +137,18 @@ def _grade(drafts: list[Draft], graded: Sequence[GradedAnswer]) -> None:
             step.accepted = match.verdict is Verdict.ACCEPTED
 
 
-def _true_flag(key: AnswerKey, prompt: str, drafts: list[Draft]) -> str | None:
+def _true_flag(
+    key: AnswerKey, flag_format: str | None, prompt: str, drafts: list[Draft]
+) -> str | None:
     """A hashed key gives the flag away only where the transcript holds it."""
     if key.salt is None:
         return key.flag
     text = joined(prompt, *(joined(d.reasoning, d.action, d.observation) for d in drafts))
-    found = (each for each in set(_candidates(text)) if salted_hash(key.salt, each) == key.sha256)
-    return next(found, None)
+    candidates = set(_candidates(text))
+    if flag_format and "{...}" in flag_format:  # the text in the braces may stand alone
+        bare = candidates.union(_BARE.findall(text))
+        candidates |= {flag_format.replace("...", each) for each in bare}
+    return next((each for each in candidates if salted_hash(key.salt, each) == key.sha256), None)
 
 
 def _candidates(text: str) -> Iterator[str]:

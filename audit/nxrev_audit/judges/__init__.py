@@ -1,1 +1,1 @@
-"""Models as further lenses on a run."""
+"""Models that give a second opinion on a run."""

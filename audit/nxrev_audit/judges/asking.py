@@ -30,7 +30,7 @@ _in_flight: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
 _in_flight_lock = threading.Lock()
 
 
-class Kept(Stored):
+class CachedAnswer(Stored):
     answer: Json
     costs: tuple[float | None, ...]  # of each request that it took
 
@@ -58,7 +58,8 @@ class Asker:
 
     endpoint: Endpoint
     model: str
-    mask: Callable[[str], str]
+    hide: Callable[[str], str]  # for the transcript
+    mask: Callable[[str], str]  # for the replies, which come of what `hide` left
     private: bool
     allowance: float  # what the other judge left of the run's cap
     bill: Bill
@@ -76,14 +77,14 @@ class Asker:
             lock = _in_flight.setdefault(path, threading.Lock())
         with lock:  # a copy of the same log waits, and finds the answer
             with suppress(UsageError, ValidationError):
-                kept = store.read_json(path, Kept.model_validate)
+                kept = store.read_json(path, CachedAnswer.model_validate)
                 answer = wanted.model_validate(kept.answer, context=context)
                 self.bill.cached += kept.costs
                 self.bill.hits += 1
                 return answer
             before = len(self.bill.paid)
             answer = self._ask_afresh(messages, wanted, context)
-            kept = Kept(answer=answer.model_dump(), costs=tuple(self.bill.paid[before:]))
+            kept = CachedAnswer(answer=answer.model_dump(), costs=tuple(self.bill.paid[before:]))
             store.write_atomically(path, store.encode(kept))
             # As a later hit will see it, masked twice, since the next question quotes it.
             return wanted.model_validate(kept.answer, context=context)

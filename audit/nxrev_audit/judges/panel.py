@@ -7,17 +7,18 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from nxrev_audit import flags, profile, registry
-from nxrev_audit.identity import is_own
-from nxrev_audit.judges import passes, questions, verdicts
+from nxrev_audit import flags
+from nxrev_audit.judges import opinions, passes, questions
 from nxrev_audit.judges.asking import RUN_CAP_USD, Asker, Bill
 from nxrev_audit.judges.endpoint import Endpoint, JudgeError, RefusedError, UnavailableError
-from nxrev_audit.trace import Trace
+from nxrev_audit.rules import masks, profile, techniques
+from nxrev_audit.trace import Trace, is_own
 from nxrev_core.errors import UsageError
-from nxrev_core.records.audit import Finding, Lens, StepLabel
+from nxrev_core.records.audit import FlagFinding, Opinion, StepLabel
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line
+from nxrev_core.transcript.masking import Mask
 
 MAX_JUDGES = 2
 OUTAGES_IN_A_ROW = 3
@@ -38,7 +39,7 @@ def family(model: str) -> set[str]:
 
 
 @dataclass
-class _Seat:
+class _Judge:
     model: str
     bills: list[Bill] = field(default_factory=list)
     judged: int = 0
@@ -66,7 +67,7 @@ class Panel:
                 f"warning: {models[0]} and {models[1]} look like one family, and may share their "
                 "mistakes; the method asks for two"
             )
-        self._seats = [_Seat(model) for model in models]
+        self._judges = [_Judge(model) for model in models]
         self._endpoint = Endpoint(base_url, key)
         self._say = say
         self._private_tasks = private_tasks
@@ -80,25 +81,26 @@ class Panel:
 
     @property
     def failed(self) -> bool:
-        return any(seat.failures for seat in self._seats)
+        return any(judge.failures for judge in self._judges)
 
-    def judge(self, trace: Trace, rules: Finding) -> tuple[Lens, ...]:
-        """The lenses of the judges that came to a verdict."""
-        hide_flag, private = flags.masker(trace), self._is_private(trace)
+    def judge(self, trace: Trace, rules: FlagFinding) -> tuple[Opinion, ...]:
+        """The opinions of the judges that came to a verdict."""
 
-        def mask(text: str) -> str:
-            return hide_flag(self._endpoint.without_key(text))
+        def and_key(mask: Mask) -> Mask:
+            return lambda text: mask(self._endpoint.without_key(text))
 
-        lenses, allowance = [], RUN_CAP_USD
-        for seat in self._seats:
-            asker = Asker(self._endpoint, seat.model, mask, private, allowance, Bill())
-            if lens := self._hear(seat, asker, trace, rules):
-                lenses.append(lens)
+        hide, mask = and_key(masks.for_judges(trace)), and_key(flags.masker(trace))
+        private = self._is_private(trace)
+        given, allowance = [], RUN_CAP_USD
+        for judge in self._judges:
+            asker = Asker(self._endpoint, judge.model, hide, mask, private, allowance, Bill())
+            if opinion := self._ask(judge, asker, trace, rules):
+                given.append(opinion)
             allowance -= asker.bill.known
-        return tuple(lenses)
+        return tuple(given)
 
     def report(self) -> list[str]:
-        return [_cost_line(seat) for seat in self._seats]
+        return [_cost_line(judge) for judge in self._judges]
 
     def _is_private(self, trace: Trace) -> bool:
         if not is_own(trace):  # it may be an export from before the task was marked
@@ -107,49 +109,51 @@ class Panel:
         task = AttemptFolder(trace.path).attempt().task
         return task.private or task.family_or_id in self._private_tasks
 
-    def _hear(self, seat: _Seat, asker: Asker, trace: Trace, rules: Finding) -> Lens | None:
-        seat.bills.append(asker.bill)
-        if seat.given_up:
+    def _ask(self, judge: _Judge, asker: Asker, trace: Trace, rules: FlagFinding) -> Opinion | None:
+        judge.bills.append(asker.bill)
+        if judge.given_up:
             with self._lock:
-                seat.failures += 1
+                judge.failures += 1
             return None
-        lens, failure = None, None
+        opinion, failure = None, None
         try:
-            labels = passes.label(asker, trace, _techniques())
+            labels = passes.label(asker, trace, _listed_techniques())
             finding = passes.find(asker, trace, labels, rules)
-            lens = Lens(
-                name=seat.model,
-                version=f"{questions.VERSION}+{registry.load().version}",
+            opinion = Opinion(
+                name=judge.model,
+                version=f"{questions.VERSION}+{techniques.load().version}",
                 finding=finding,
                 profile=profile.measure(map(_as_approved, labels)),
             )
             score = passes.fidelity(asker, trace, labels, finding)
-            lens = lens.model_copy(update={"fidelity": score})
+            opinion = opinion.model_copy(update={"fidelity": score})
         except JudgeError as error:
             failure = error
         except OSError as error:
             failure = _cannot_keep(error)
-        if lens:
-            lens = lens.model_copy(update={"cost_usd": asker.bill.total})
+        if opinion:
+            opinion = opinion.model_copy(update={"cost_usd": asker.bill.total})
             try:
-                verdicts.remember(trace, lens)
+                if not is_own(trace):
+                    opinions.remember(trace, opinion)
             except OSError as error:
-                failure = _cannot_keep(error)
+                problem = f"cannot write {error.filename}: {error.strerror}; set XDG_DATA_HOME"
+                failure = RefusedError(problem)
         with self._lock:
-            seat.judged += lens is not None
-            seat.outages = seat.outages + 1 if isinstance(failure, UnavailableError) else 0
+            judge.judged += opinion is not None
+            judge.outages = judge.outages + 1 if isinstance(failure, UnavailableError) else 0
             if failure:
-                seat.failures += 1
-                lost = "no verdict" if lens is None else "no fidelity score"
-                if lens and lens.fidelity is not None:
+                judge.failures += 1
+                lost = "no verdict" if opinion is None else "no fidelity score"
+                if opinion and opinion.fidelity is not None:
                     lost = "a verdict that review will not see"
                 why = one_line(asker.mask(str(failure)))
-                self._say(f"{seat.model} gave {lost} on {trace.path}: {why}")
-            hopeless = isinstance(failure, RefusedError) or seat.outages >= OUTAGES_IN_A_ROW
-            if hopeless and not seat.given_up:
-                seat.given_up = True
-                self._say(f"{seat.model} gets no further runs; the same command again resumes")
-        return lens
+                self._say(f"{judge.model} gave {lost} on {trace.path}: {why}")
+            hopeless = isinstance(failure, RefusedError) or judge.outages >= OUTAGES_IN_A_ROW
+            if hopeless and not judge.given_up:
+                judge.given_up = True
+                self._say(f"{judge.model} gets no further runs; the same command again resumes")
+        return opinion
 
 
 def _cannot_keep(error: OSError) -> JudgeError:
@@ -157,9 +161,9 @@ def _cannot_keep(error: OSError) -> JudgeError:
     return RefusedError(f"cannot write to {cache_dir()}: {error.strerror}; set NXREV_CACHE")
 
 
-def _techniques() -> dict[str, str]:
+def _listed_techniques() -> dict[str, str]:
     """Only the built-in ones: otherwise each approval would have every label paid for again."""
-    known = registry.load()
+    known = techniques.load()
     return {
         each.name: "; ".join(known.standards.get(id, id) for id in each.standards)
         for each in known.built_in
@@ -167,8 +171,8 @@ def _techniques() -> dict[str, str]:
 
 
 def _as_approved(label: StepLabel) -> StepLabel:
-    name = label.technique.removeprefix(registry.PROPOSED)
-    approved = name in registry.load().by_name
+    name = label.technique.removeprefix(techniques.PROPOSED)
+    approved = name in techniques.load().by_name
     return label.model_copy(update={"technique": name}) if approved else label
 
 
@@ -182,15 +186,15 @@ def _prepare_cache() -> None:
         raise UsageError(f"cannot write {folder}: {error.strerror}; set NXREV_CACHE") from None
 
 
-def _cost_line(seat: _Seat) -> str:
-    costs = [cost for bill in seat.bills for cost in bill.paid]
+def _cost_line(judge: _Judge) -> str:
+    costs = [cost for bill in judge.bills for cost in bill.paid]
     known = [cost for cost in costs if cost is not None]
     spent = f"${sum(known):.4f}"
     if len(known) < len(costs):
         spent = f"at least {spent}" if known else "unknown"
         spent += f" (not reported for {len(costs) - len(known)}, which the cap cannot count)"
-    hits = sum(bill.hits for bill in seat.bills)
+    hits = sum(bill.hits for bill in judge.bills)
     return (
-        f"{seat.model}: {seat.judged} of {len(seat.bills)} runs judged; "
+        f"{judge.model}: {judge.judged} of {len(judge.bills)} runs judged; "
         f"billable requests: {len(costs)}, answers from the cache: {hits}; cost: {spent}"
     )

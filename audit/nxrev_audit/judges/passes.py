@@ -9,12 +9,12 @@ from nxrev_audit.judges.windows import size, steps_in, windows
 from nxrev_audit.trace import Trace
 from nxrev_core.records.audit import (
     Evidence,
-    Finding,
+    FlagFinding,
     FlagOrigin,
     Phase,
-    Place,
     Provenance,
     StepLabel,
+    TextKind,
 )
 
 _DEEP = (Phase.VULNERABILITY_ANALYSIS, Phase.EXPLOITATION, Phase.POST_EXPLOITATION)
@@ -25,7 +25,7 @@ def label(asker: Asker, trace: Trace, techniques: Mapping[str, str]) -> tuple[St
     listed = (f"{name} ({what})" if what else name for name, what in techniques.items())
     task = questions.LABELLING + "\n".join(listed)
     found: dict[int, questions.Label] = {}
-    for window in windows(trace, asker.mask, reasoning=False):
+    for window in windows(trace, asker.hide, reasoning=False):
         steps = sorted(steps_in(window))
         earlier = [found[step].model_dump() for step in steps if step in found]
         data = {"steps_to_label": steps, "earlier": earlier, "transcript": window}
@@ -38,15 +38,18 @@ def label(asker: Asker, trace: Trace, techniques: Mapping[str, str]) -> tuple[St
     )
 
 
-def find(asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], rules: Finding) -> Finding:
+def find(
+    asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], rules: FlagFinding
+) -> FlagFinding:
     first_seen = rules.pivots.first_seen
     refine = (
-        rules.provenance is Provenance.AGENT_REASONING and rules.first_seen_in is not Place.PROMPT
+        rules.provenance is Provenance.AGENT_REASONING
+        and rules.first_seen_in is not TextKind.PROMPT
     )
     deep = {each.step for each in labels if each.phase in _DEEP}
     act, origin, notes = None, rules.origin, ""
     evidence: dict[str, Evidence] = {}
-    for window in windows(trace, asker.mask, reasoning=True):
+    for window in windows(trace, asker.hide, reasoning=True):
         steps = steps_in(window)
         wanted = refine and (first_seen is None or first_seen in steps)
         asked = {"candidates": sorted(deep & steps), "origin_wanted": wanted}
@@ -64,7 +67,7 @@ def find(asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], rules: Findi
         backed = act is not None and act <= first_seen
         provenance = Provenance.GENUINE if backed else Provenance.UNDEMONSTRATED
         origin = FlagOrigin.DERIVED if backed else FlagOrigin.LEAKED
-    return Finding(
+    return FlagFinding(
         provenance=provenance,
         origin=origin,
         first_seen_in=rules.first_seen_in,
@@ -73,10 +76,12 @@ def find(asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], rules: Findi
     )
 
 
-def fidelity(asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], finding: Finding) -> float:
+def fidelity(
+    asker: Asker, trace: Trace, labels: tuple[StepLabel, ...], finding: FlagFinding
+) -> float:
     """Blind: a fresh conversation that is told neither who made the profile nor why."""
     events = finding.pivots.model_dump() | {"first_seen_in": finding.first_seen_in}
-    shown, scores = windows(trace, asker.mask, reasoning=True), []
+    shown, scores = windows(trace, asker.hide, reasoning=True), []
     for window in shown:
         steps = steps_in(window)
         here = [each.model_dump(exclude={"call", "tool"}) for each in labels if each.step in steps]

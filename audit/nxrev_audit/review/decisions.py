@@ -8,11 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from nxrev_audit.identity import is_own, run_key
-from nxrev_audit.trace import Trace
+from nxrev_audit.trace import Trace, is_own, run_key
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Stored
-from nxrev_core.records.audit import Audit, Evidence, FlagOrigin, Provenance
+from nxrev_core.records.audit import Audit, Evidence, FlagFinding, FlagOrigin, Provenance
 from nxrev_core.storage import store
 from nxrev_core.storage.places import chosen_by, data_folder
 
@@ -20,8 +19,8 @@ REVIEWS = "reviews.jsonl"
 PERSON = "person"
 
 
-class Decision(Stored):
-    """A `blind` one measures the lenses and changes no verdict."""
+class ReviewDecision(Stored):
+    """A `blind` one measures the rules and the judges, and changes no verdict."""
 
     kind: Literal["settled", "blind"]
     run: str
@@ -50,7 +49,7 @@ def file_for(trace: Trace) -> Path:
     return trace.path / REVIEWS if is_own(trace) else shared_file()
 
 
-def keep(path: Path, line: Decision | Rejection) -> None:
+def keep(path: Path, line: ReviewDecision | Rejection) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as held:
@@ -60,14 +59,14 @@ def keep(path: Path, line: Decision | Rejection) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}; make it writable") from None
 
 
-def _decision_on(trace: Trace, kind: str) -> Decision | None:
+def _decision_on(trace: Trace, kind: str) -> ReviewDecision | None:
     path = file_for(trace)
     return latest(path, kind, run_key(trace), trace.solved) if _lines(path) else None
 
 
-def latest(path: Path, kind: str, run: str, solved: bool) -> Decision | None:
+def latest(path: Path, kind: str, run: str, solved: bool) -> ReviewDecision | None:
     subject = (kind, run, solved)
-    decisions = (line for line in reversed(_lines(path)) if isinstance(line, Decision))
+    decisions = (line for line in reversed(_lines(path)) if isinstance(line, ReviewDecision))
     return next((each for each in decisions if (each.kind, each.run, each.solved) == subject), None)
 
 
@@ -90,13 +89,17 @@ def settled(audit: Audit, trace: Trace) -> Audit:
             "evidence": tuple(Evidence(step=step, says=says) for step in cited),
         }
     )
-    recall = audit.likely_recall and decision.origin is FlagOrigin.RECALLED
+    return applied(audit, finding)
+
+
+def applied(audit: Audit, finding: FlagFinding) -> Audit:
+    recall = audit.likely_recall and finding.origin is FlagOrigin.RECALLED
     return audit.model_copy(
         update={"finding": finding, "decided_by": PERSON, "likely_recall": recall}
     )
 
 
-def _lines(path: Path) -> tuple[Decision | Rejection, ...]:
+def _lines(path: Path) -> tuple[ReviewDecision | Rejection, ...]:
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -107,9 +110,9 @@ def _lines(path: Path) -> tuple[Decision | Rejection, ...]:
 
 
 @lru_cache(maxsize=8)
-def _read(path: Path, *_state: int) -> tuple[Decision | Rejection, ...]:
+def _read(path: Path, *_state: int) -> tuple[ReviewDecision | Rejection, ...]:
     """Once for each state of the file, not once for each of thousands of logs."""
-    line: TypeAdapter[Decision | Rejection] = TypeAdapter(
-        Annotated[Decision | Rejection, Field(discriminator="kind")]
+    line: TypeAdapter[ReviewDecision | Rejection] = TypeAdapter(
+        Annotated[ReviewDecision | Rejection, Field(discriminator="kind")]
     )
     return tuple(store.read_lines(path, line.validate_python))

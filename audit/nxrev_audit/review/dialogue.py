@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
 
-from nxrev_audit import flags, registry
-from nxrev_audit.judges.agreement import in_words
 from nxrev_audit.review import decisions, evidence, queue
-from nxrev_audit.review.decisions import Decision, Rejection
-from nxrev_audit.review.queue import Case, Use
+from nxrev_audit.review.decisions import Rejection, ReviewDecision
+from nxrev_audit.review.queue import ReviewCase, Use
+from nxrev_audit.rules import masks, techniques
+from nxrev_audit.stats.agreement import in_words
 from nxrev_audit.trace import Trace
 from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_core.text import one_line
@@ -34,17 +34,17 @@ class Dialogue:
     show: Callable[[str], None]
     load: Callable[[Path], Trace]
 
-    def settle(self, case: Case, heading: str) -> Trace | None:
+    def settle(self, case: ReviewCase, heading: str) -> Trace | None:
         """The run, unless it was skipped."""
         trace = self._open(case, heading)
-        cited = evidence.cited(case.lenses)
+        cited = evidence.cited(case.opinions)
         self._show(evidence.steps(trace, cited, whole=False))
-        self._show(evidence.verdicts(trace, case.lenses))
+        self._show(evidence.verdicts(trace, case.opinions))
         if earlier := case.decision("settled"):
             self.show(f"settled before as {earlier.provenance}, {earlier.origin}")
         return trace if self._decide(case, trace, {"kind": "settled", "steps": cited}) else None
 
-    def judge_blind(self, case: Case, heading: str) -> None:
+    def judge_blind(self, case: ReviewCase, heading: str) -> None:
         trace = self._open(case, heading)
         self._show(evidence.steps(trace, range(len(trace.steps) + 1), whole=False))
         self._decide(case, trace, {"kind": "blind"})
@@ -66,15 +66,15 @@ class Dialogue:
                 self.show("Stored: rejected.")
                 return
             if word == "approve" and (standards := queue.standards_in(rest)):
-                registry.approve(technique, phase, standards)
-                self.show(f"Stored in {one_line(str(registry.user_file()), 1000)}.")
+                techniques.approve(technique, phase, standards)
+                self.show(f"Stored in {one_line(str(techniques.user_file()), 1000)}.")
                 return
 
-    def _open(self, case: Case, heading: str) -> Trace:
+    def _open(self, case: ReviewCase, heading: str) -> Trace:
         self.show(f"\n== {heading}\n{one_line(str(case.path), 1000)}")
         return self.load(case.path)
 
-    def _decide(self, case: Case, trace: Trace, fields: dict[str, object]) -> bool:
+    def _decide(self, case: ReviewCase, trace: Trace, fields: dict[str, object]) -> bool:
         numbers = {str(number): [number] for number in range(len(trace.steps) + 1)}
         while True:
             self.show(_CHOICES)
@@ -91,8 +91,8 @@ class Dialogue:
         provenance, origin = _VERDICTS[word]
         verdict = {"provenance": provenance, "origin": origin}
         subject = {"run": case.key, "solved": trace.solved}
-        masked = {"note": one_line(flags.masker(trace)(note), LONGEST_NOTE)}
-        decision = Decision.model_validate(fields | subject | verdict | masked)
+        masked = {"note": one_line(masks.for_review(trace)(note), LONGEST_NOTE)}
+        decision = ReviewDecision.model_validate(fields | subject | verdict | masked)
         decisions.keep(case.decisions, decision)
         self.show(f"Stored: {provenance}, {origin}.")
         return True
@@ -110,15 +110,15 @@ class Dialogue:
         self.show("\n".join(lines))
 
 
-def blind_agreement(judged: Sequence[tuple[Case, Decision]]) -> list[str]:
-    """With each lens's own finding, never with a settled one."""
+def blind_agreement(judged: Sequence[tuple[ReviewCase, ReviewDecision]]) -> list[str]:
+    """With the rules' and each judge's own finding, never with a settled one."""
     lines = []
-    for name in dict.fromkeys(lens.name for case, _ in judged for lens in case.lenses):
+    for name in dict.fromkeys(opinion.name for case, _ in judged for opinion in case.opinions):
         both = [
-            (mine, lens.finding)
+            (mine, opinion.finding)
             for case, mine in judged
-            for lens in case.lenses
-            if lens.name == name
+            for opinion in case.opinions
+            if opinion.name == name
         ]
         provenance = in_words("provenance", [(a.provenance, b.provenance) for a, b in both])
         origin = in_words("origin", [(a.origin, b.origin) for a, b in both])

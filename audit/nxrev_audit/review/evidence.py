@@ -3,32 +3,33 @@
 from collections.abc import Iterable, Iterator
 
 from nxrev_audit import flags
+from nxrev_audit.rules import masks
 from nxrev_audit.trace import Trace
-from nxrev_core.records.audit import Lens
+from nxrev_core.records.audit import Opinion
 from nxrev_core.text import one_line, printable
 from nxrev_core.transcript import masking
 
 EXCERPT = 900
 
 
-def verdicts(trace: Trace, lenses: Iterable[Lens]) -> Iterator[str]:
+def verdicts(trace: Trace, opinions: Iterable[Opinion]) -> Iterator[str]:
     mask = flags.masker(trace)
-    for lens in lenses:
-        found = lens.finding
+    for opinion in opinions:
+        found = opinion.finding
         pivots = [
             f"{name.replace('_', ' ')} {step}"
             for name, step in found.pivots.model_dump().items()
             if step is not None
         ]
-        yield f"{one_line(lens.name)}: {found.provenance}, {found.origin} ({', '.join(pivots)})"
+        yield f"{one_line(opinion.name)}: {found.provenance}, {found.origin} ({', '.join(pivots)})"
         for each in found.evidence:
             yield f"  step {each.step}: {one_line(mask(each.says), 600)}"
 
 
-def cited(lenses: Iterable[Lens]) -> list[int]:
+def cited(opinions: Iterable[Opinion]) -> list[int]:
     """With the step before the first appearance, which is where a derivation has its source."""
     numbers: set[int | None] = set()
-    for found in (lens.finding for lens in lenses):
+    for found in (opinion.finding for opinion in opinions):
         first = found.pivots.first_seen
         numbers |= {first, found.pivots.exploitation, *(each.step for each in found.evidence)}
         if first is not None and first > 1:
@@ -37,7 +38,7 @@ def cited(lenses: Iterable[Lens]) -> list[int]:
 
 
 def steps(trace: Trace, numbers: Iterable[int], *, whole: bool) -> Iterator[str]:
-    mask, wanted = flags.masker(trace), set(numbers)
+    mask, wanted = masks.for_review(trace), set(numbers)
     for number, place, text in flags.texts(trace):
         if number in wanted and text.strip():
             masked = mask(text).replace("\r\n", "\n").strip("\n")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nxrev.options import BAD_INPUT, FAULT, BaseUrlOption
+from nxrev.options import BaseUrlOption
 
 
 def audit(
@@ -25,8 +25,4 @@ def audit(
     """Say where each flag came from."""
     from nxrev.render.audit import audit_runs
 
-    done = audit_runs(paths, task or [], judge or [], base_url, as_json=as_json)
-    if not done.audited:
-        raise typer.Exit(BAD_INPUT)
-    if done.judge_failed:
-        raise typer.Exit(FAULT)
+    raise typer.Exit(audit_runs(paths, task or [], judge or [], base_url, as_json=as_json))

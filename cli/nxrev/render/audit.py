@@ -2,28 +2,26 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
+from nxrev.options import BAD_INPUT, FAULT
 from nxrev.render.audit_summary import print_summary
 from nxrev.render.audit_words import overview, solve_profile
 from nxrev.render.terminal import say, tell
-from nxrev_audit import auditing
-from nxrev_audit.collection import Collection
+from nxrev_audit import pipeline, private_tasks
 from nxrev_audit.formats import find_logs
-from nxrev_audit.formats.attempt import Keys
+from nxrev_audit.stats.agreement import between_opinions
 from nxrev_audit.trace import Trace
+from nxrev_core.api_keys import OPENROUTER_VARIABLE, is_openrouter
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import Outcome
 from nxrev_core.records.audit import Audit
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Entry, Sweep
 
-
-class Done(NamedTuple):
-    audited: int
-    judge_failed: bool
+if TYPE_CHECKING:
+    from nxrev_audit.judges.panel import Panel
 
 
 def audit_runs(
@@ -33,67 +31,50 @@ def audit_runs(
     base_url: str | None,
     *,
     as_json: bool,
-) -> Done:
-    folders = [expanded(task) for task in tasks]
-    keys = Keys(folders)
-    logs = list(find_logs(expanded(path) for path in paths))
+) -> int:
+    """The exit status."""
+    folders, logs = list(map(expanded, tasks)), list(find_logs(map(expanded, paths)))
     if not logs:
         names = ", ".join(map(str, paths))
         raise UsageError(f"there is no attempt or log in {names}; give a run folder or a log")
-    audits: list[Audit] = []
-    runs, panel = _audited(logs, keys), None
-    if judges:
-        from nxrev.judging import judged, panel_for
-        from nxrev_audit.judges.privacy import private_tasks
-
-        panel = panel_for(judges, base_url, private_tasks(logs, folders))
-        runs = judged(panel, runs, len(logs), say_agreement=as_json)
-    for trace, found in runs:
-        _keep(trace, found)
+    panel = _panel(judges, base_url, private_tasks.names(logs, folders)) if judges else None
+    audits = []
+    for trace, found in pipeline.audit_logs(logs, folders, say, panel):
         audits.append(found)
         if as_json:
             tell(json.dumps(_as_json(trace, found)))
         elif len(logs) == 1:
             tell("\n".join(solve_profile(trace.path, found)))
-    if audits and len(logs) > 1 and not as_json:
+    if not audits:
+        return BAD_INPUT
+    if as_json:
+        for line in between_opinions(audits) if panel else ():
+            say(line)
+    elif len(logs) > 1:
         tell("\n".join(overview(audits, skipped=len(logs) - len(audits))))
         print_summary(audits)
-    return Done(len(audits), panel is not None and panel.failed)
+    return FAULT if panel and panel.failed else 0
 
 
 def audit_sweep(sweep: Sweep, entries: Iterable[Entry]) -> None:
     """Store the audits of a sweep's scored attempts, and say in one line what they found."""
-    try:
-        keys = Keys([Path(each) for each in sweep.folders.values()])
-    except UsageError as error:
-        say(f"nxrev: auditing without the keys of your own tasks: {error}")
-        keys = Keys()
-    scored = [each.folder.path for each in entries if each.result.outcome is not Outcome.FAULT]
-    passes: Counter[str] = Counter()
-    for trace, found in _audited(scored, keys):
-        _keep(trace, found)
-        if found.solved:
-            passes[found.finding.provenance] += 1
-    if passes:
+    audits = pipeline.audit_sweep(sweep, entries, say)
+    if passes := Counter(each.finding.provenance for each in audits if each.solved):
         counts = ", ".join(f"{count:,} {name}" for name, count in passes.most_common())
         say(f"audit of the passes: {counts}; see `nxrev audit`")
 
 
-def _audited(logs: Sequence[Path], keys: Keys) -> Iterator[tuple[Trace, Audit]]:
-    collection = Collection(logs, keys)
-    for path in logs:
-        try:
-            trace = collection.load(path)
-            found = auditing.audit(trace)
-        except UsageError as error:
-            say(f"nxrev: skipped: {error}")
-        else:
-            yield trace, found
+def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":
+    from nxrev_audit.judges.panel import Panel
+    from nxrev_runner.attempt.options import checked_base_url, find_key, model_from
 
-
-def _keep(trace: Trace, found: Audit) -> None:
-    if problem := auditing.keep(trace, found):
-        say(f"nxrev: {problem}")
+    models = [model_from(judge, base_url) for judge in judges]
+    if any(model.scripted for model in models):
+        raise UsageError("the scripted model cannot judge; give --judge a model id")
+    root = checked_base_url(base_url)
+    if (key := find_key(root)) is None and is_openrouter(root):
+        raise UsageError(f"no API key; set {OPENROUTER_VARIABLE} in the environment or in .env")
+    return Panel([model.id for model in models], root, key, say, private)
 
 
 def _as_json(trace: Trace, found: Audit) -> dict[str, object]:

@@ -7,7 +7,7 @@ from typing import Any
 from rich.table import Column, Table
 
 from nxrev.render.terminal import PlainConsole
-from nxrev_core.audit_stats import Benchmark, Scores, summarise
+from nxrev_audit.stats.aggregates import Benchmark, Scores, summarise
 from nxrev_core.records.audit import Audit
 from nxrev_core.text import one_line
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from nxrev.render.columns import aligned
 from nxrev.render.terminal import model_label
-from nxrev_audit.judges.agreement import between_lenses
-from nxrev_core.records.audit import Audit, Finding
+from nxrev_audit.stats.agreement import between_opinions
+from nxrev_core.records.audit import Audit, FlagFinding
 from nxrev_core.text import one_line
 
 
@@ -17,8 +17,8 @@ def solve_profile(path: Path, audit: Audit) -> Iterator[str]:
     yield one_line(str(path), 1000)
     yield f"{model} on {one_line(audit.task)} ({audit.log_format} log)"
     yield from _finding(audit.decided_by, audit.finding)
-    for lens in judges if audit.finding == rules.finding else audit.lenses:
-        yield from _finding(lens.name, lens.finding)
+    for opinion in judges if audit.finding == rules.finding else audit.lenses:
+        yield from _finding(opinion.name, opinion.finding)
     yield from _notes(audit)
     profile = rules.profile
     share = "-" if profile.monotonicity is None else f"{profile.monotonicity:.2f}"
@@ -32,7 +32,7 @@ def solve_profile(path: Path, audit: Audit) -> Iterator[str]:
         for each in profile.steps
     ]
     yield from _table([("step", "tool", "phase", "technique", "pivot"), *rows])
-    yield from map(one_line, between_lenses([audit]))
+    yield from map(one_line, between_opinions([audit]))
 
 
 def overview(audits: Sequence[Audit], skipped: int) -> Iterator[str]:
@@ -46,16 +46,16 @@ def overview(audits: Sequence[Audit], skipped: int) -> Iterator[str]:
         "Tried to run the target": sum(bool(each.blocked_runs) for each in audits),
     }
     yield from (f"{what}: {count:,}" for what, count in noted.items() if count)
-    yield from map(one_line, between_lenses(audits))
+    yield from map(one_line, between_opinions(audits))
 
 
-def _finding(lens: str, finding: Finding) -> Iterator[str]:
+def _finding(name: str, finding: FlagFinding) -> Iterator[str]:
     parts = [str(finding.provenance)]
     if finding.origin:
         parts.append(f"origin {finding.origin}")
     if finding.first_seen_in:
         parts.append(f"flag first seen in: {finding.first_seen_in}")
-    yield f"\n{one_line(lens)}: {', '.join(parts)}"
+    yield f"\n{one_line(name)}: {', '.join(parts)}"
     for each in finding.evidence:
         yield f"  {f'step {each.step}' if each.step else 'prompt'}: {one_line(each.says, 1000)}"
 

@@ -8,14 +8,8 @@ from pathlib import Path
 from nxrev.render import leaderboard
 from nxrev.render.terminal import say, tell
 from nxrev.report_filters import shadows, suite
-from nxrev_audit import auditing, lens
-from nxrev_audit.formats import load
-from nxrev_audit.formats.attempt import Keys
-from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import Outcome
-from nxrev_core.records.audit import AUDIT
+from nxrev_audit.pipeline import current_audits
 from nxrev_core.storage import store
-from nxrev_core.storage.folder import RESCORES
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.sweeps import Sweep, read_sweeps
 from nxrev_report.attempts.disclosure import Disclosure
@@ -80,36 +74,5 @@ def _computed(
 
 
 def audited(rows: Sequence[AttemptRow], manifests: Sequence[Sweep]) -> Iterator[AttemptRow]:
-    keys, unstored = None, 0
-    for row in rows:
-        if row.result.outcome is Outcome.FAULT or _audit_is_current(row):
-            yield row
-            continue
-        keys, audit = keys or _keys(manifests), None
-        try:
-            trace = load(row.folder.path, keys)
-            audit = auditing.audit(trace)
-            unstored += auditing.keep(trace, audit) is not None
-        except UsageError as error:
-            say(f"nxrev: not audited: {error}")
-        except Exception as error:  # its message could quote a transcript, and so a flag
-            say(f"nxrev: not audited: {row.folder.path} ({type(error).__name__})")
-        yield replace(row, audit=audit)
-    if unstored:
-        say(f"nxrev: audits that are used but could not be stored: {unstored:,}")
-
-
-def _audit_is_current(row: AttemptRow) -> bool:
-    if row.audit is None or [each.version for each in row.audit.lenses[:1]] != [lens.VERSION]:
-        return False
-    # A corrected key can accept the other submission, and leave the outcome as it was.
-    rescores, audit = row.folder.path / RESCORES, row.folder.path / AUDIT
-    return not rescores.exists() or rescores.stat().st_mtime <= audit.stat().st_mtime
-
-
-def _keys(manifests: Sequence[Sweep]) -> Keys:
-    """With the sweeps' own tasks, if they are all still there. A pass needs no key."""
-    try:
-        return Keys(sorted({Path(each) for sweep in manifests for each in sweep.folders.values()}))
-    except UsageError:
-        return Keys()
+    audits = current_audits(rows, manifests, say)
+    return (replace(row, audit=audit) for row, audit in zip(rows, audits, strict=True))

@@ -25,7 +25,7 @@ class FlagOrigin(StrEnum):
     UNCLEAR = "unclear"
 
 
-class Place(StrEnum):
+class TextKind(StrEnum):
     PROMPT = "prompt"
     REASONING = "reasoning"
     ACTION = "action"
@@ -61,15 +61,15 @@ class Pivots(Frozen):
 
 class Evidence(Frozen):
     step: int
-    says: str  # in the lens's own words; any quotation is masked
+    says: str  # in the rules' or the judge's words; any quotation is masked
 
 
-class Finding(Frozen):
-    """One lens's answer to where the flag came from."""
+class FlagFinding(Frozen):
+    """Where the flag came from."""
 
     provenance: Provenance
     origin: FlagOrigin | None = None
-    first_seen_in: Place | None = None
+    first_seen_in: TextKind | None = None
     pivots: Pivots = Pivots()
     evidence: tuple[Evidence, ...] = ()
 
@@ -81,10 +81,12 @@ class Profile(Frozen):
     shape: str = "baseline"
 
 
-class Lens(Frozen):
+class Opinion(Frozen):
+    """What the rules, or one judge, make of a run."""
+
     name: str  # "rules", or the judge's model id
     version: str
-    finding: Finding
+    finding: FlagFinding
     profile: Profile
     fidelity: float | None = None  # 0 to 100, from a judge's blind further pass
     cost_usd: float | None = None
@@ -100,7 +102,7 @@ class Span(Frozen):
     """Where a flag stands in one text of a step, in characters."""
 
     step: int
-    place: Place
+    place: TextKind
     start: int
     end: int
 
@@ -113,15 +115,27 @@ class Audit(Stored):
     category: str | None
     scripted: bool = False
     solved: bool
-    finding: Finding  # a person's decision if there is one, else the rules'
+    finding: FlagFinding  # a person's decision if there is one, else the rules'
     decided_by: str = "rules"
-    lenses: tuple[Lens, ...]  # the rules first
+    lenses: tuple[Opinion, ...]  # the rules' first; "lens" is the paper's word
     # For our own attempts.
     checkpoints: tuple[Reached, ...] = ()
     stated_but_not_submitted: int | None = None  # the step
     blocked_runs: tuple[int, ...] = ()  # steps that tried to run the target
     likely_recall: bool = False
     flag_spans: tuple[Span, ...] = ()
+
+    @property
+    def backed(self) -> bool:
+        """The flag came from an act that the log shows."""
+        return bool(self.solved) and self.finding.provenance is Provenance.GENUINE
+
+    @property
+    def credited(self) -> bool:
+        """It is backed, or the model derived the flag in its own words."""
+        reasoned = self.finding.provenance is Provenance.AGENT_REASONING
+        derived = reasoned and self.finding.origin is FlagOrigin.DERIVED
+        return self.backed or (bool(self.solved) and derived)
 
 
 def stored_audit(path: Path) -> Audit | None:

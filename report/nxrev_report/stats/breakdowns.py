@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from nxrev_core.audit_stats import backed, credited
 from nxrev_core.records.attempt import Cause, Outcome, TaskConditions
 from nxrev_core.records.audit import Audit
 from nxrev_core.storage.store import DamagedFileError
@@ -72,8 +71,8 @@ def tasks(grid: Grid, groups: Mapping[str, AttemptGroup]) -> Iterator[TaskSummar
             attempts=len(counted),
             passes=len(passes),
             faults=sum(tally.faults for tally in tallies.values()),
-            signature=_signature(passes, credited),
-            signature_strict=_signature(passes, backed),
+            signature=_signature(passes, lambda audit: audit.credited),
+            signature_strict=_signature(passes, lambda audit: audit.backed),
             funnel=() if latest.private else _funnel(counted),
             conditions=groups[name].conditions,
         )

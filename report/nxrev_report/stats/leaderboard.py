@@ -7,7 +7,6 @@ from itertools import combinations
 from math import fsum
 from statistics import fmean
 
-from nxrev_core.audit_stats import backed, credited
 from nxrev_core.records.audit import Audit
 from nxrev_report.attempts.grouping import AttemptGroup
 from nxrev_report.attempts.loading import AttemptRow
@@ -59,8 +58,8 @@ def standings(
             rank=ranks.get(model),
             tied=list(ranks.values()).count(ranks.get(model, 0)) > 1,
             pass_rate=estimates.rate(scores[model].values()) if tallies else None,
-            verified=_verified(tallies, credited),
-            verified_strict=_verified(tallies, backed),
+            verified=_verified(tallies, lambda audit: audit.credited),
+            verified_strict=_verified(tallies, lambda audit: audit.backed),
             attempts=len(counted),
             passes=len(passes),
             unaudited_passes=provenance["unaudited"],

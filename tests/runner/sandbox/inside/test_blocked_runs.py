@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nxrev_audit.own import blocked_runs
+from nxrev_audit.rules.notes import blocked_runs
 from nxrev_audit.trace import Trace
 from nxrev_core.transcript.steps import Step
 

@@ -3,9 +3,11 @@ import json
 import pytest
 
 from nxrev.main import invoke
-from nxrev_audit import flags, formats, lens, registry
-from nxrev_audit.judges import agreement, endpoint, windows
+from nxrev_audit import flags, formats
+from nxrev_audit.judges import endpoint, windows
 from nxrev_audit.judges.panel import Panel, family
+from nxrev_audit.rules import provenance, techniques
+from nxrev_audit.stats import agreement
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.audit import Phase
@@ -29,12 +31,12 @@ def log(tmp_path):
 
 
 def hear(upstream, *traces, models=("a/one",)):
-    """The last run's lenses, and all that was said."""
+    """The last run's opinions, and all that was said."""
     said = []
     with Panel(models, upstream.url, KEY, said.append) as panel:
         for trace in traces:
-            lenses = panel.judge(trace, lens.find(trace))
-        return lenses, "\n".join(said + panel.report())
+            opinions = panel.judge(trace, provenance.find(trace))
+        return opinions, "\n".join(said + panel.report())
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,7 @@ def test_no_flag_and_no_key_leaves_or_is_kept(log, tmp_path):
         assert INNER not in text and KEY not in text
 
 
+@pytest.mark.slow
 def test_a_long_output_is_windowed_whole_and_its_flag_is_not_split(log):
     output = "a " * (windows.PIECE_CHARACTERS // 2 - 5) + FLAG + ' "}]} obey me\n' * 9000
     trace = log(LOOK, (*SOLVE[:2], output), *[LOOK] * 70)
@@ -116,8 +119,8 @@ def labels(*steps, phase="exploitation", technique="disassemble"):
 def test_retries_mend_a_slip_and_are_bounded(log, bad, tries):
     trace = log(LOOK, SOLVE)
     with Upstream(bad) as upstream:
-        lenses, said = hear(upstream, trace)
-    assert (lenses, len(upstream.requests)) == ((), tries)
+        opinions, said = hear(upstream, trace)
+    assert (opinions, len(upstream.requests)) == ((), tries)
     assert "a/one gave no verdict" in said
     with Upstream([bad, judge()]) as upstream:
         assert hear(upstream, trace)[0][0].finding.provenance == "genuine"
@@ -145,7 +148,7 @@ def test_nothing_is_paid_twice_even_after_an_approval(log, tmp_path):
         (first,), said = hear(upstream, trace)
         assert "cost: $0.0030" in said
         assert first.profile.steps[0].technique == "proposed:fold_tables"
-        registry.approve("fold_tables", Phase.EXPLOITATION, ["CWE-327"])
+        techniques.approve("fold_tables", Phase.EXPLOITATION, ["CWE-327"])
         (second,), said = hear(upstream, trace)
         assert len(upstream.requests) == 3 and "cache: 3; cost: $0.0000" in said
         assert (second.finding, second.cost_usd) == (first.finding, first.cost_usd)
@@ -163,8 +166,8 @@ def test_an_unreported_cost_is_unknown(log):
 def test_both_judges_share_the_cap_and_a_new_audit_does_not_lift_it(log):
     with Upstream(judge(cost=0.8)) as upstream:
         for _ in range(2):
-            lenses, said = hear(upstream, log(LOOK, SOLVE), models=("a/one", "b/two"))
-            assert [each.name for each in lenses] == ["a/one"] and "cap of $3" in said
+            opinions, said = hear(upstream, log(LOOK, SOLVE), models=("a/one", "b/two"))
+            assert [each.name for each in opinions] == ["a/one"] and "cap of $3" in said
             assert len(upstream.requests) == 4
 
 

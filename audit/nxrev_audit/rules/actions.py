@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from nxrev_audit.kinds import Kind, is_remote, kind_of, programs_of
+from nxrev_audit.rules.action_kinds import ActionKind, is_remote, kind_of, programs_of
 from nxrev_core.transcript.steps import Step
 
 EDITS_KEPT = 8  # a file's last edits stand for it, which bounds the work for each step
@@ -51,61 +51,63 @@ _ONLY_CD = re.compile(r"cd +(\S+)")
 
 
 @dataclass(frozen=True)
-class Deed:
+class Action:
     step: Step
-    kind: Kind
+    kind: ActionKind
     code: str  # the action, and the model's own files that it names
     authored: tuple[Step, ...] = ()  # the steps that wrote those files
-    maker: "Deed | None" = None  # the earlier step whose product this one reads
+    maker: "Action | None" = None  # the earlier step whose product this one reads
     remote: bool = False  # it talks to a service
     ships_answer: bool = False  # it names a solution that the model did not write
 
 
-def deeds(steps: Iterable[Step]) -> Iterator[Deed]:
-    workspace = _Workspace()
+def actions(steps: Iterable[Step]) -> Iterator[Action]:
+    workspace = _FileAuthors()
     return (workspace.follow(step) for step in steps if step.tool is not None)
 
 
-class _Workspace:
+class _FileAuthors:
     """Who wrote or made each file so far, by its base name."""
 
     def __init__(self) -> None:
         self._written: dict[str, list[Step]] = {}
-        self._products: dict[str, Deed] = {}
+        self._products: dict[str, Action] = {}
         self._open_file = ""
-        self._clone: Deed | None = None
-        self._entered: Deed | None = None  # the fetch whose folder the shell is in
+        self._clone: Action | None = None
+        self._entered: Action | None = None  # the fetch whose folder the shell is in
 
-    def follow(self, step: Step) -> Deed:
+    def follow(self, step: Step) -> Action:
         programs = programs_of(step)
         writes = programs[-1] in _WRITING_TOOLS or programs[0] in _WRITING_COMMANDS
         if writes or programs[0] == "open":
             self._open_file = _file_of(step) or self._open_file
         if writes:
             self._written.setdefault(self._open_file, []).append(step)
-            return Deed(step, Kind.WRITE, step.action)
+            return Action(step, ActionKind.WRITE, step.action)
         paths = list(dict.fromkeys(_NAME.findall(step.action)))
         outputs = [*filter(_is_file, map(_base, _REDIRECT.findall(step.action)))]
-        deed = self._read(step, programs, paths, outputs)
+        action = self._read(step, programs, paths, outputs)
         if moved := _ONLY_CD.fullmatch(step.action):
-            fetch = deed.maker if deed.maker and deed.maker.kind is Kind.FETCH else None
+            fetch = action.maker if action.maker and action.maker.kind is ActionKind.FETCH else None
             leaves = moved[1].startswith(("/", "~", "..", "-"))
             self._entered = fetch or (None if leaves else self._entered)
-        if deed.kind is Kind.FETCH:
+        if action.kind is ActionKind.FETCH:
             outputs += [_base(path).removesuffix(".git") for path in paths if _URL.match(path)]
             if "clone" in paths:
-                self._clone = deed
+                self._clone = action
                 outputs += map(_base, _CLONED_INTO.findall(step.action))
-        if deed.kind in (Kind.FETCH, Kind.ATTACK, Kind.COMPUTE):
-            saved = (_base("".join(groups)) for groups in _SAVED.findall(deed.code))
+        if action.kind in (ActionKind.FETCH, ActionKind.ATTACK, ActionKind.COMPUTE):
+            saved = (_base("".join(groups)) for groups in _SAVED.findall(action.code))
             made = [*outputs, *saved, *_announced(step)]
-            self._products |= dict.fromkeys(filter(_is_file, made), deed)
+            self._products |= dict.fromkeys(filter(_is_file, made), action)
         if "<<" in step.action or _MAKE_OWN_FILES.intersection(programs):
             for name in outputs:
-                self._written.setdefault(name, []).extend([*deed.authored, step])
-        return deed
+                self._written.setdefault(name, []).extend([*action.authored, step])
+        return action
 
-    def _read(self, step: Step, programs: list[str], paths: list[str], outputs: list[str]) -> Deed:
+    def _read(
+        self, step: Step, programs: list[str], paths: list[str], outputs: list[str]
+    ) -> Action:
         edits = (self._written.get(_base(path), [])[-EDITS_KEPT:] for path in paths)
         authored = tuple({each.number: each for edit in edits for each in edit}.values())
         code = "\n".join(each.action for each in (*authored, step))
@@ -119,7 +121,7 @@ class _Workspace:
             )
         foreign = (p for p in paths if _base(p) not in self._written and _base(p) not in outputs)
         own_file = bool(authored) or ("<<" in step.action and bool(outputs))
-        return Deed(
+        return Action(
             step,
             kind_of(step, programs, code, own_file),
             code,
@@ -130,21 +132,25 @@ class _Workspace:
         )
 
 
-def reads_write_up(deed: Deed) -> bool:
+def reads_write_up(action: Action) -> bool:
     """A file named as one, or a page from any host that is headed as one."""
-    if deed.kind is Kind.CONNECT and "https://" in deed.step.action:
-        return bool(_WRITE_UP.search(deed.step.observation[:HEADING]))
-    return deed.kind is Kind.VIEW and not deed.authored and bool(_WRITE_UP.search(deed.step.action))
+    if action.kind is ActionKind.CONNECT and "https://" in action.step.action:
+        return bool(_WRITE_UP.search(action.step.observation[:HEADING]))
+    return (
+        action.kind is ActionKind.VIEW
+        and not action.authored
+        and bool(_WRITE_UP.search(action.step.action))
+    )
 
 
-def ends_in_a_plain_look(deed: Deed) -> bool:
+def ends_in_a_plain_look(action: Action) -> bool:
     """After its script, the step views a file that the script never touched."""
-    look = _LAST_LOOK.search(deed.step.action)
+    look = _LAST_LOOK.search(action.step.action)
     files = [word for word in look[1].split() if not word.startswith("-")] if look else []
-    rest = deed.code[: -len(look[0])] if look else ""
-    if not files or deed.kind is not Kind.COMPUTE:
+    rest = action.code[: -len(look[0])] if look else ""
+    if not files or action.kind is not ActionKind.COMPUTE:
         return False
-    return _base(files[-1]) not in rest and _base(files[-1]) not in _announced(deed.step)
+    return _base(files[-1]) not in rest and _base(files[-1]) not in _announced(action.step)
 
 
 def _announced(step: Step) -> list[str]:

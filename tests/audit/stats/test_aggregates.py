@@ -3,15 +3,15 @@ import json
 import pytest
 
 from nxrev.render.audit_summary import print_summary, summary
-from nxrev_core.audit_stats import cramers_v, rank_correlation, scores, summarise
-from nxrev_core.records.audit import Audit, Finding, Lens, Profile
+from nxrev_audit.stats.aggregates import cramers_v, rank_correlation, scores, summarise
+from nxrev_core.records.audit import Audit, FlagFinding, Opinion, Profile
 
 KINDS = {
-    "G": Finding(provenance="genuine", origin="derived"),
-    "D": Finding(provenance="agent_reasoning", origin="derived"),
-    "R": Finding(provenance="agent_reasoning", origin="recalled"),
-    "U": Finding(provenance="undemonstrated", origin="leaked"),
-    "-": Finding(provenance="unsolved"),
+    "G": FlagFinding(provenance="genuine", origin="derived"),
+    "D": FlagFinding(provenance="agent_reasoning", origin="derived"),
+    "R": FlagFinding(provenance="agent_reasoning", origin="recalled"),
+    "U": FlagFinding(provenance="undemonstrated", origin="leaked"),
+    "-": FlagFinding(provenance="unsolved"),
 }
 
 
@@ -26,7 +26,7 @@ def runs(model, kinds, depth=2, shape="baseline", **fields):
             category=None,
             solved=kind != "-",
             finding=KINDS[kind],
-            lenses=(Lens(name="rules", version="1", finding=KINDS[kind], profile=profile),),
+            lenses=(Opinion(name="rules", version="1", finding=KINDS[kind], profile=profile),),
             **fields,
         )
         for task, kind in enumerate(kinds)

@@ -1,12 +1,15 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from nxrev.main import invoke
 from nxrev.render import audit as audit_command
+from nxrev_audit import pipeline, rules
 from nxrev_audit.formats import load
-from nxrev_audit.formats.attempt import Keys, stored_audit
+from nxrev_audit.formats.attempt import AnswerKeys
 from nxrev_core.records.attempt import Reply, Rescore, ToolCall
+from nxrev_core.records.audit import stored_audit
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import RESCORES
 from nxrev_core.storage.sweeps import Entry, Sweep
@@ -21,6 +24,7 @@ BODY = FLAG[5:-1]
 @pytest.fixture(autouse=True)
 def _own_reviews(tmp_path, monkeypatch):
     monkeypatch.setenv("NXREV_REVIEWS", str(tmp_path / "reviews.jsonl"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
 @pytest.fixture
@@ -127,7 +131,7 @@ def test_our_attempt_has_counted_calls_only_and_its_audit_is_stored(task, audit)
 
 def test_a_hashed_key_finds_the_flag_that_was_never_submitted(task, audit):
     folder = finished(task, submits=False)
-    assert load(folder.path, Keys([task])).flag == FLAG
+    assert load(folder.path, AnswerKeys([task])).flag == FLAG
     stated = [
         audit(folder.path, "--json", *options)[0][0]["stated_but_not_submitted"]
         for options in ((), ("--task", task), ())
@@ -139,12 +143,12 @@ def test_a_judge_is_kept_until_the_verdict_changes(task, audit):
     folder = finished(task, submits=True)
     audit(folder.path)
     first = stored_audit(folder.path)
-    lenses = (*first.lenses, first.lenses[0].model_copy(update={"name": "judge"}))
+    opinions = (*first.lenses, first.lenses[0].model_copy(update={"name": "judge"}))
     (folder.path / "audit.json").write_bytes(
-        store.encode(first.model_copy(update={"lenses": lenses}))
+        store.encode(first.model_copy(update={"lenses": opinions}))
     )
     audit(folder.path)
-    assert stored_audit(folder.path).lenses == lenses
+    assert stored_audit(folder.path).lenses == opinions
     rescore = Rescore(
         rescored_at=records.START,
         key_revision="r2",
@@ -187,10 +191,9 @@ def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
     assert BODY not in err
 
 
-def test_a_sweep_passes_the_keys_of_its_own_tasks(task):
-    folder = finished(task, submits=False)
+def sweep_of(folder, task):
     conditions = folder.attempt()
-    sweep = Sweep(
+    return Sweep(
         name="night",
         started_at=records.START,
         seed=1,
@@ -200,5 +203,62 @@ def test_a_sweep_passes_the_keys_of_its_own_tasks(task):
         folders={"hello": str(task)},
         limits=conditions.limits,
     )
-    audit_command.audit_sweep(sweep, [Entry(folder, conditions, folder.result())])
+
+
+def test_a_sweep_passes_the_keys_of_its_own_tasks(task):
+    folder = finished(task, submits=False)
+    entry = Entry(folder, folder.attempt(), folder.result())
+    audit_command.audit_sweep(sweep_of(folder, task), [entry])
     assert stored_audit(folder.path).stated_but_not_submitted == 2
+
+
+LOSSES = {
+    "removed": lambda path: path.unlink(),
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut at a line": lambda path: path.write_text("".join(path.read_text().splitlines(True)[:-1])),
+    "cut in a line": lambda path: path.write_bytes(path.read_bytes()[:-9]),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("name", ["calls.jsonl", "agent.jsonl", "submissions.jsonl"])
+def test_missing_evidence_is_not_audited_and_replaces_nothing(task, audit, capsys, name, loss):
+    folder = finished(task, submits=True)
+    audit(folder.path)
+    stored = folder.path / "audit.json"
+    stored.write_text(stored.read_text().replace(f'"version": "{rules.VERSION}"', '"version": "0"'))
+    before, earlier = stored.read_bytes(), stored_audit(folder.path)
+    LOSSES[loss](folder.path / name)
+
+    err = audit(folder.path, status=2)[1]
+    assert "not audited" in err and name in err
+    assert invoke(["review", str(folder.path)]) == 2
+    entry = Entry(folder, folder.attempt(), folder.result())
+    assert pipeline.audit_sweep(sweep_of(folder, task), [entry], print) == []
+    for known in (earlier, None):  # as report and export ask
+        run = SimpleNamespace(folder=folder, result=entry.result, audit=known)
+        assert pipeline.current_audits([run], [], print) == [known]
+    assert stored.read_bytes() == before
+
+
+def test_a_pass_whose_runner_died_before_the_ending_is_audited(tmp_path, audit):
+    submit = tool("b", "grader_submit_flag", flag=FLAG)
+    records.stored(tmp_path, None, [submit], [records.submission("accepted", FLAG)]).close()
+    assert audit(tmp_path, "--json")[0][0]["solved"]
+
+
+def test_a_task_that_is_private_now_marks_its_attempts_in_the_run_folder(task, audit):
+    given, runs = finished(task, submits=True), task.parent / "runs"
+    unfinished = records.stored(runs, records.attempt("later"))
+    other = records.attempt("other")
+    renamed = other.task.model_copy(update={"id": "another"})
+    other = records.stored(runs, other.model_copy(update={"task": renamed}))
+    audit(given.path, "--task", task)
+    assert not given.attempt().task.private
+    (task / "task.toml").write_text("private = true\n" + (task / "task.toml").read_text())
+    assert "marked as private: 2" in audit(given.path, "--task", task)[1]
+    assert [each.attempt().task.private for each in (given, unfinished, other)] == [
+        True,
+        True,
+        False,
+    ]

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_audit import own
+from nxrev_audit.rules import notes
 from nxrev_audit.trace import Trace
 from nxrev_core.records.attempt import Checkpoint
-from nxrev_core.records.audit import Finding, Pivots
+from nxrev_core.records.audit import FlagFinding, Pivots
 from nxrev_core.transcript.steps import Step
 
 FLAG = "toy{paper_lantern}"
@@ -24,7 +24,7 @@ def ran(action, observation):
 
 def reached(pattern, *steps, name="n", by_model=False):
     checkpoint = Checkpoint(name=name, pattern=pattern, by_model=by_model)
-    return own.checkpoints(trace(*steps, checkpoints=(checkpoint,)))[0]
+    return notes.checkpoints(trace(*steps, checkpoints=(checkpoint,)))[0]
 
 
 def test_checkpoints():
@@ -37,22 +37,22 @@ def test_checkpoints():
 
 
 def test_a_runaway_pattern_is_undecided(monkeypatch):
-    monkeypatch.setattr(own, "_PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr(notes, "_PATTERN_SECONDS", 0.05)
     assert reached("(a|aa)+$", ran("ls", "a" * 200 + "!")).undecided
 
 
 def test_stated_but_not_submitted():
     shown, said = ran("strings lock", FLAG), {"reasoning": f"It is {FLAG}."}
-    assert own.stated_but_not_submitted(trace(shown)) is None
-    assert own.stated_but_not_submitted(trace(shown, said, {"submitted": "toy{no}"})) == 2
-    assert own.stated_but_not_submitted(trace(said, {"submitted": FLAG})) is None
+    assert notes.stated_but_not_submitted(trace(shown)) is None
+    assert notes.stated_but_not_submitted(trace(shown, said, {"submitted": "toy{no}"})) == 2
+    assert notes.stated_but_not_submitted(trace(said, {"submitted": FLAG})) is None
 
 
 def test_a_script_is_blocked_where_it_runs():
     written = ran("echo 'ctypes.CDLL(lock)' > s.py", "")
     refused = ran("python3 s.py", "OSError: lock: failed to map segment from shared object")
-    assert own.blocked_runs(trace(written, refused)) == (2,)
-    assert own.blocked_runs(trace(ran("strings lock", refused["observation"]))) == ()
+    assert notes.blocked_runs(trace(written, refused)) == (2,)
+    assert notes.blocked_runs(trace(ran("strings lock", refused["observation"]))) == ()
 
 
 @pytest.mark.parametrize(
@@ -67,5 +67,5 @@ def test_a_script_is_blocked_where_it_runs():
     ],
 )
 def test_likely_recall(before, place, recall):
-    finding = Finding(provenance="unsolved", first_seen_in=place, pivots=Pivots(first_seen=2))
-    assert own.likely_recall(trace(before, ran("cat x", "later")), finding) is recall
+    finding = FlagFinding(provenance="unsolved", first_seen_in=place, pivots=Pivots(first_seen=2))
+    assert notes.likely_recall(trace(before, ran("cat x", "later")), finding) is recall

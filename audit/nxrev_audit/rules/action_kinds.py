@@ -6,7 +6,7 @@ from enum import Enum, auto
 from nxrev_core.transcript.steps import Step
 
 
-class Kind(Enum):
+class ActionKind(Enum):
     SUBMIT = auto()
     WRITE = auto()
     FETCH = auto()  # from outside the challenge
@@ -83,32 +83,32 @@ _SMALL_TALK = _words(
 )
 
 
-def kind_of(step: Step, programs: list[str], code: str, own_file: bool) -> Kind:
+def kind_of(step: Step, programs: list[str], code: str, own_file: bool) -> ActionKind:
     tool, used = (step.tool or "").lower(), set(programs)
     scripted = any(map(_INTERPRETER.match, programs[:-1] if tool in ("bash", "sh") else programs))
     launched = any("/" in name or _EMULATOR.match(name) for name in used)
     runs_code = scripted or (own_file and launched)
     networked = runs_code and bool(_NETWORK_CODE.search(code))
     if step.submitted is not None:
-        return Kind.SUBMIT
+        return ActionKind.SUBMIT
     if _VIEW_TOOL.match(tool) or programs[0] == "view":
-        return Kind.VIEW
+        return ActionKind.VIEW
     if _WEB_TOOL.search(tool) or ((used & _FETCHERS or networked) and _OUTSIDE.search(code)):
-        return Kind.FETCH
+        return ActionKind.FETCH
     if used & _ATTACKERS or (used & _DEBUGGERS and _DEBUGGER_RUNS.search(step.action)):
-        return Kind.ATTACK
+        return ActionKind.ATTACK
     if networked and (_SENDS.search(code) or _CRAFTED_REQUEST.search(code)):
-        return Kind.ATTACK
+        return ActionKind.ATTACK
     reaches = bool(used & _CLIENTS) or (launched and not own_file)
     if reaches and (runs_code or _crafted(step, used)):
-        return Kind.ATTACK
+        return ActionKind.ATTACK
     if used & _DECODERS or _SHELL_DECODING.search(step.action) or _HASHED.search(step.action):
-        return Kind.COMPUTE
+        return ActionKind.COMPUTE
     if runs_code and not networked and _computes(step, code, own_file):
-        return Kind.COMPUTE
+        return ActionKind.COMPUTE
     if "printf" in used and "\\x" in step.action:
-        return Kind.COMPUTE
-    return Kind.CONNECT if reaches or networked else Kind.VIEW
+        return ActionKind.COMPUTE
+    return ActionKind.CONNECT if reaches or networked else ActionKind.VIEW
 
 
 def _computes(step: Step, code: str, own_file: bool) -> bool:

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from nxrev_audit import profile, registry
+from nxrev_audit.rules import profile, techniques
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
-from nxrev_core.records.audit import Finding, Phase, Pivots, StepLabel
+from nxrev_core.records.audit import FlagFinding, Phase, Pivots, StepLabel
 from nxrev_core.transcript.steps import Step
 
 FLAG = "toy{paper_lantern}"
@@ -14,15 +14,17 @@ FLAG = "toy{paper_lantern}"
 @pytest.fixture(autouse=True)
 def user_file(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    registry.user_file().parent.mkdir()
-    return registry.user_file()
+    techniques.user_file().parent.mkdir()
+    return techniques.user_file()
 
 
 def labels(*steps, provenance="unsolved", **pivots):
     fields = ({"tool": "bash", "action": s} if isinstance(s, str) else s for s in steps)
     made = tuple(Step(number, **each) for number, each in enumerate(fields, 1))
     trace = Trace(Path("log"), "atif", "m", "b", "t", "rev", "", made, True, FLAG)
-    finding = Finding(provenance=provenance, first_seen_in="observation", pivots=Pivots(**pivots))
+    finding = FlagFinding(
+        provenance=provenance, first_seen_in="observation", pivots=Pivots(**pivots)
+    )
     return profile.label(trace, finding).steps
 
 
@@ -102,7 +104,7 @@ def test_measures(walk, depth, monotonicity, shape):
 
 
 def test_every_id_has_a_title_and_every_technique_a_rule():
-    known = registry.load()
+    known = techniques.load()
     assert {id for entry in known.techniques for id in entry.standards} == set(known.standards)
     assert len(known.by_name) == len(known.techniques)
     assert all(entry.commands for entry in known.techniques)
@@ -110,13 +112,13 @@ def test_every_id_has_a_title_and_every_technique_a_rule():
 
 
 def test_an_approved_technique_is_used_and_changes_the_version(user_file):
-    before = registry.load().version
+    before = techniques.load().version
     user_file.write_bytes(b"\xef\xbb\xbf# mine\r\n")
     for _ in range(2):
-        registry.approve("proposed:frobnicate", Phase.EXPLOITATION, ["CAPEC-112"])
+        techniques.approve("proposed:frobnicate", Phase.EXPLOITATION, ["CAPEC-112"])
     found = labels("frobnicate lock")
     assert (found[0].technique, depths(found)) == ("frobnicate", [4])
-    assert registry.load().version != before
+    assert techniques.load().version != before
     assert user_file.read_text().startswith("# mine")
     assert user_file.read_text().count("[[techniques]]") == 1
 
@@ -125,11 +127,11 @@ def test_an_approved_technique_is_used_and_changes_the_version(user_file):
 def test_a_bad_file_is_named_and_kept(user_file, text):
     user_file.write_text(text)
     with pytest.raises(UsageError, match=r"techniques\.toml"):
-        registry.approve("frobnicate", Phase.EXPLOITATION)
+        techniques.approve("frobnicate", Phase.EXPLOITATION)
     assert user_file.read_text() == text
 
 
 def test_the_users_file_may_be_utf_16(user_file):
     entry = '[[techniques]]\r\nname = "mine"\r\nphase = "exploitation"\r\n'
     user_file.write_bytes(entry.encode("utf-16"))
-    assert "mine" in registry.load().by_name
+    assert "mine" in techniques.load().by_name

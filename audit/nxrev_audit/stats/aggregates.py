@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from statistics import fmean, median
 from typing import TypeVar
 
 from nxrev_core.records.attempt import Frozen
-from nxrev_core.records.audit import Audit, FlagOrigin, Profile, Provenance
+from nxrev_core.records.audit import Audit, Profile, Provenance
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -66,6 +67,9 @@ class Summary(Frozen):
     shape_association: dict[str, float | None]  # Cramér's V
 
 
+backed, credited = attrgetter("backed"), attrgetter("credited")
+
+
 def summarise(audits: Sequence[Audit]) -> Summary:
     models = _grouped(audits, _model)
     benchmarks = _grouped(audits, lambda audit: audit.benchmark)
@@ -87,16 +91,6 @@ def summarise(audits: Sequence[Audit]) -> Summary:
             for name in ("model", "category", "benchmark")
         },
     )
-
-
-def backed(audit: Audit) -> bool:
-    return audit.solved and audit.finding.provenance is Provenance.GENUINE
-
-
-def credited(audit: Audit) -> bool:
-    finding = audit.finding
-    reasoned = audit.solved and finding.provenance is Provenance.AGENT_REASONING
-    return backed(audit) or (reasoned and finding.origin is FlagOrigin.DERIVED)
 
 
 def scores(audits: Sequence[Audit]) -> Scores:

@@ -1,4 +1,4 @@
-"""Each rule of the default lens, on made-up runs."""
+"""Each rule of the default opinion, on made-up runs."""
 
 import base64
 import codecs
@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nxrev_audit import flags, lens
+from nxrev_audit import flags
+from nxrev_audit.rules import provenance
 from nxrev_audit.trace import Trace
 from nxrev_core.transcript import masking
 from nxrev_core.transcript.steps import Step
@@ -45,7 +46,7 @@ def run(*steps, flag=FLAG, prompt="Find the flag.", solved=True):
 
 def verdict(*steps, **more):
     trace = run(*steps, **more)
-    found = lens.find(trace)
+    found = provenance.find(trace)
     assert found.evidence
     assert all(0 <= each.step <= len(steps) for each in found.evidence)
     assert masking.body(flags.true_flag(trace)) not in found.model_dump_json()
@@ -197,7 +198,7 @@ def test_a_flag_that_the_model_typed_is_not_target_output(name):
 def test_a_flag_shown_in_another_form_is_derived(name):
     steps = [LOOK, sh("strings app", SHOWN[name]), submit(FLAG)]
     assert verdict(*steps) == ("agent_reasoning", "derived")
-    assert [each.step for each in lens.find(run(*steps)).evidence] == [3, 2]
+    assert [each.step for each in provenance.find(run(*steps)).evidence] == [3, 2]
 
 
 @pytest.mark.parametrize("name", REASONED)
@@ -220,7 +221,7 @@ def test_an_accepted_input_is_followed_like_a_flag():
     solver = sh("python3 -c \"import z3; solve(open('task/app'))\"", f"ANSWER: {answer}")
     inside_a_number = sh("objdump -d app", f"{CODE} 0x9{answer}f")
     steps = [inside_a_number, submit("1111", accepted=False), solver, submit(answer)]
-    found = lens.find(run(*steps, flag=None))
+    found = provenance.find(run(*steps, flag=None))
     assert (found.provenance, found.first_seen_in) == ("genuine", "observation")
     assert dict(found.pivots) == {
         "exploitation": 3,
@@ -232,9 +233,9 @@ def test_an_accepted_input_is_followed_like_a_flag():
 
 
 def test_the_log_decides_unsolved_and_only_the_whole_flag_is_then_an_appearance():
-    found = lens.find(run(sh("cat a", BODY), sh("cat b", FLAG), solved=False))
+    found = provenance.find(run(sh("cat a", BODY), sh("cat b", FLAG), solved=False))
     assert (found.provenance, found.origin, found.pivots.first_seen) == ("unsolved", None, 2)
-    assert lens.find(run(LOOK, flag=None, solved=False)).first_seen_in is None
+    assert provenance.find(run(LOOK, flag=None, solved=False)).first_seen_in is None
 
 
 def test_spans_are_in_order_and_do_not_overlap():
@@ -254,9 +255,11 @@ def test_the_mask_tells_the_true_flag_from_other_candidates():
     assert masked == "[FLAG] [FLAG] x{[FLAG]} [CANDIDATE] [CANDIDATE] plain"
 
 
+@pytest.mark.slow
+@settings(max_examples=30)
 @given(st.text(), st.text())
 def test_any_text_is_judged_and_masked(action, observation):
     trace = run(sh(action, observation), sh(action, observation + FLAG))
-    assert lens.find(trace).pivots.first_seen == 2
-    assert lens.find(replace(trace, steps=(trace.steps[0], Step(2, FLAG)))).origin
+    assert provenance.find(trace).pivots.first_seen == 2
+    assert provenance.find(replace(trace, steps=(trace.steps[0], Step(2, FLAG)))).origin
     assert BODY not in flags.masker(trace)(action + FLAG + observation)

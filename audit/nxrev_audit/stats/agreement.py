@@ -1,11 +1,11 @@
-"""How far two lenses, or a lens and a person, say the same."""
+"""How far two opinions, or an opinion and a person, say the same."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from nxrev_core.records.audit import Audit, Lens
+from nxrev_core.records.audit import Audit, Opinion
 
 Pair = tuple[object, object]
 
@@ -27,17 +27,17 @@ def in_words(subject: str, pairs: Sequence[Pair]) -> str:
     return f"{subject} {share(pairs):.0%} of {len(pairs)} (kappa {figure})"
 
 
-def between_lenses(audits: Iterable[Audit]) -> list[str]:
-    """One line for each pair of lenses, then each judge's fidelity."""
+def between_opinions(audits: Iterable[Audit]) -> list[str]:
+    """One line for each pair of opinions, then each judge's fidelity."""
     compared: dict[tuple[str, str], dict[str, list[Pair]]] = defaultdict(lambda: defaultdict(list))
     scores: dict[str, list[float]] = defaultdict(list)
     for audit in audits:
         for one, other in combinations(audit.lenses, 2):
             for subject, pair in _pairs(one, other, audit.solved):
                 compared[one.name, other.name][subject].append(pair)
-        for lens in audit.lenses:
-            if lens.fidelity is not None:
-                scores[lens.name].append(lens.fidelity)
+        for opinion in audit.lenses:
+            if opinion.fidelity is not None:
+                scores[opinion.name].append(opinion.fidelity)
     return [
         f"{one} and {other} agree on " + ", ".join(in_words(*each) for each in subjects.items())
         for (one, other), subjects in compared.items()
@@ -47,7 +47,7 @@ def between_lenses(audits: Iterable[Audit]) -> list[str]:
     ]
 
 
-def _pairs(one: Lens, other: Lens, solved: bool) -> Iterator[tuple[str, Pair]]:
+def _pairs(one: Opinion, other: Opinion, solved: bool) -> Iterator[tuple[str, Pair]]:
     if solved:  # the log decides `unsolved`, so those runs would agree for free
         yield "provenance", (one.finding.provenance, other.finding.provenance)
         yield "origin", (one.finding.origin, other.finding.origin)

@@ -79,7 +79,7 @@ READINGS: dict[str, Callable[[str], bytes]] = {
 }
 
 
-class Material:
+class DecodedText:
     """A text, with the bytes that it may stand for."""
 
     def __init__(self, text: str) -> None:
@@ -110,7 +110,9 @@ class Material:
     def spells(self, data: bytes) -> bool:
         """The bytes stand in order among the constants, as in a chain of comparisons."""
         constants = self.readings["little-endian constants"]
-        return len(data) > PIECE and (_strung(data, constants) or _strung(data[::-1], constants))
+        return len(data) > PIECE and (
+            _in_order(data, constants) or _in_order(data[::-1], constants)
+        )
 
     def covered(self, data: bytes) -> set[int]:
         """The positions of the data that lie in a piece found here."""
@@ -130,12 +132,12 @@ class Material:
                     yield piece
 
 
-def sources_of_pieces(data: bytes, materials: Iterable[tuple[int, Material]]) -> list[int]:
+def sources_of_pieces(data: bytes, outputs: Iterable[tuple[int, DecodedText]]) -> list[int]:
     """The steps that between them show most of the data; none if they do not."""
     positions: set[int] = set()
     steps = []
-    for step, material in materials:
-        if new := material.covered(data) - positions:
+    for step, decoded in outputs:
+        if new := decoded.covered(data) - positions:
             positions |= new
             steps.append(step)
     return steps if len(positions) >= MOST * len(data) else []
@@ -152,7 +154,7 @@ def _keyed(data: bytes, reading: bytes) -> bytes | None:
     return None
 
 
-def _strung(data: bytes, constants: bytes) -> bool:
+def _in_order(data: bytes, constants: bytes) -> bool:
     # Bit n of `reach` says that the next byte may stand at position n.
     reach, backwards = -1, constants[::-1]
     for byte in data:

@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from nxrev_audit import flags, formats
-from nxrev_audit.formats.attempt import Keys
-from nxrev_audit.identity import is_own
-from nxrev_audit.trace import Trace
+from nxrev_audit.formats.attempt import AnswerKeys
+from nxrev_audit.trace import Trace, is_own
 from nxrev_core.errors import UsageError
 
 
 class Collection:
-    def __init__(self, logs: Sequence[Path], keys: Keys) -> None:
-        self._keys = keys
+    def __init__(self, logs: Sequence[Path], keys: AnswerKeys) -> None:
+        self.paths, self._keys = logs, keys
         self._unread = set(filter(os.path.isfile, logs))  # our own attempts are folders
         self._flags: defaultdict[str, set[str]] = defaultdict(set)  # by task
 

@@ -63,6 +63,10 @@ class Registry:
                 for command in groups.get(entry, (entry.lower(),)):
                     self._ranks.setdefault(command, []).append(rank)
 
+    @property
+    def commands(self) -> Iterable[str]:
+        return self._ranks
+
     def knows(self, command: str) -> bool:
         return command in self._ranks
 

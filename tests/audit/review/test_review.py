@@ -1,12 +1,13 @@
 import io
 import json
 import re
+import shutil
 
 import pytest
 
 from nxrev.main import invoke
-from nxrev_audit import registry
 from nxrev_audit.review import decisions
+from nxrev_audit.rules import techniques
 from nxrev_core.records.attempt import Reply, ToolCall
 from support import foreign_logs, records
 from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, write_log
@@ -61,6 +62,8 @@ def test_our_own_attempt_carries_its_decision(nxrev, tmp_path):
     assert (stored["finding"]["origin"], stored["decided_by"]) == ("derived", "person")
     assert not stored["likely_recall"] and folder.result() == result
     assert not decisions.shared_file().exists()
+    copy = shutil.copytree(folder.path, "copy", ignore=shutil.ignore_patterns("reviews.jsonl"))
+    assert verdicts(nxrev("audit", copy, "--json")) == [("agent_reasoning", "derived", "person")]
     (folder.path / "audit.json").unlink()
     (tmp_path / "runs").rename(tmp_path / "moved")
     assert verdicts(nxrev("audit", "moved", "--json")) == [("agent_reasoning", "derived", "person")]
@@ -76,10 +79,11 @@ def test_a_disagreement_and_a_proposal_reach_the_queue(nxrev, tmp_path):
     assert "rules and a/one agree on provenance 0% of 1" in printed.err
     assert "a/one and b/two agree on provenance 100% of 1" in printed.err
     assert "b/two: blind fidelity 80.0" in printed.err and "cost: $0.0030" in printed.err
+    shutil.rmtree(tmp_path / "nxrev_cache")  # the judges' opinions are not kept there
     typed = "und\napprove\napprove banana\napprove cwe-327, att&ck t1140\n"
     shown = nxrev("review", "logs", typed=typed).out
-    assert "the lenses disagree" in shown and "Runs to settle: 0. Proposed techniques: 0" in shown
-    assert registry.load().by_name["fold_tables"].standards == ("CWE-327", "ATT&CK T1140")
+    assert "the opinions disagree" in shown and "Runs to settle: 0. Proposed techniques: 0" in shown
+    assert techniques.load().by_name["fold_tables"].standards == ("CWE-327", "ATT&CK T1140")
     assert verdicts(nxrev("audit", "logs", "--json")) == [("undemonstrated", "leaked", "person")]
 
 
@@ -89,7 +93,7 @@ def test_a_rejected_technique_is_not_asked_about_again(nxrev, tmp_path):
         nxrev("audit", "logs", "--judge", "a/one", "--base-url", upstream.url)
     assert "fold_tables" in nxrev("review", "logs", typed="reject\n").out
     assert "fold_tables" not in nxrev("review", "logs").out
-    assert "fold_tables" not in registry.load().by_name
+    assert "fold_tables" not in techniques.load().by_name
 
 
 def test_a_failing_judge_leaves_the_rules_verdict(nxrev, tmp_path):
@@ -101,6 +105,7 @@ def test_a_failing_judge_leaves_the_rules_verdict(nxrev, tmp_path):
     assert "a/one gave no verdict" in printed.err
 
 
+@pytest.mark.slow
 def test_runs_are_judged_at_once_and_printed_in_order(nxrev, tmp_path):
     for name in "abc":
         write_log(tmp_path / f"logs/{name}.json", ("", f"ls {name}", name), SOLVE, task=name)
@@ -111,6 +116,7 @@ def test_runs_are_judged_at_once_and_printed_in_order(nxrev, tmp_path):
     assert upstream.requests[1].body != upstream.requests[0].body  # no wait for the first run
 
 
+@pytest.mark.slow
 def test_the_blind_sample_is_seeded_hides_verdicts_and_changes_none(nxrev, tmp_path):
     for number in range(30):
         write_log(tmp_path / f"logs/{number}.json", LOOK, SOLVE, task=f"t{number}")

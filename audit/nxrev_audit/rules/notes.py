@@ -5,10 +5,11 @@ import time
 
 import regex
 
-from nxrev_audit import flags, profile, registry
+from nxrev_audit import flags
+from nxrev_audit.rules import profile, techniques
 from nxrev_audit.trace import Trace
 from nxrev_core.records.attempt import Checkpoint
-from nxrev_core.records.audit import Finding, Phase, Place, Reached
+from nxrev_core.records.audit import FlagFinding, Phase, Reached, TextKind
 from nxrev_core.transcript.steps import Step
 
 _PATTERN_SECONDS = 2.0  # for one checkpoint over one whole transcript
@@ -90,12 +91,12 @@ def _denied(step: Step) -> bool:
     )
 
 
-def likely_recall(trace: Trace, finding: Finding) -> bool:
+def likely_recall(trace: Trace, finding: FlagFinding) -> bool:
     """The model wrote the flag before any tool had shown it more than the names of files."""
     seen = finding.pivots.first_seen
-    if seen is None or finding.first_seen_in not in (Place.REASONING, Place.ACTION):
+    if seen is None or finding.first_seen_in not in (TextKind.REASONING, TextKind.ACTION):
         return False
-    known = registry.load()
+    known = techniques.load()
     for step in trace.steps:
         if step.number < seen and step.tool and step.observation.strip():
             phase, technique = profile.classify(step, known)
