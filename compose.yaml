@@ -75,7 +75,7 @@ services:
 
   # Templates. Each attempt adds its in-memory folders (nxrev_runner.sandbox.inside.layout) and its handout.
 
-  # The box: OpenCode.
+  # The box: the agent.
   runner: &runner
     <<: *locked-down
     profiles: [template]
@@ -88,7 +88,7 @@ services:
       - proxy_for_agents:/run/proxy:ro,nocopy
       - grader_for_agents:/run/grader:ro,nocopy
 
-  # The box's no-exec shell, apart from OpenCode so that no command can kill or starve it.
+  # The box's no-exec shell, apart from the agent so that no command can kill or starve it.
   shell:
     <<: *runner
     command: [/usr/bin/python3, -I, -S, -B, -m, nxrev_runner.sandbox.inside.shell_server]
@@ -97,7 +97,7 @@ services:
     memswap_limit: 6g
     volumes: []
     logging: { driver: json-file }
-    tmpfs: ["/opt/opencode:ro,noexec"] # hides OpenCode's runtime
+    tmpfs: ["/opt/agents:ro,noexec"] # hides the agent's runtime
     # A check would be one of the processes that the server ends after each command.
     healthcheck: { disable: true }
 

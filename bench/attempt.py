@@ -21,10 +21,11 @@ from typing import NamedTuple
 
 from attempt_script import CALLS, FLAG, new_user, reply, turn
 from nxrev_core.records.attempt import Attempt
-from nxrev_runner.agents.opencode.config import launch_for
+from nxrev_runner.agents.opencode import OpenCode
+from nxrev_runner.agents.tools import Toolset
+from nxrev_runner.decompilers.native import NativeDecompiler
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.inside import agent_init
-from nxrev_runner.sandbox.local.machine import ensure_opencode
 from side_by_side import Ratio, medians, note, print_heading, print_row, report
 from support.command import command_line, processes_of, wait_for
 from support.upstream import Upstream
@@ -161,23 +162,25 @@ def running_servers(home: Path, handout: Path) -> Iterator[dict[str, int]]:
 
 def bare(played: list[Attempt]) -> Phases:
     """With the prompt and the settings of our last attempt, less the box."""
-    launch, opencode = launch_for(played[-1], "placeholder"), ensure_opencode(note)
+    launch = OpenCode().launch(played[-1], "placeholder", Toolset(NativeDecompiler.tools))
+    opencode = OpenCode().install(note) / "opencode"
+    settings = {name: value for name, value in launch.environment.items() if "XDG" not in name}
     with tempfile.TemporaryDirectory() as folder, Upstream(watch := Stopwatch()) as upstream:
         home, work = Path(folder, "home"), Path(folder, "work")
         home.mkdir()
         work.mkdir()
         handout = new_user(Path(folder), "local").task.rename(work / "task") / "hello"
         with running_servers(Path(folder), handout) as ports:
-            config = launch.config | {"shell": "/bin/bash"}
+            config = json.loads(settings["OPENCODE_CONFIG_CONTENT"]) | {"shell": "/bin/bash"}
             config["provider"]["openrouter"]["options"]["baseURL"] = upstream.url
             for name, port in ports.items():
                 config["mcp"][name]["url"] = f"http://127.0.0.1:{port}/mcp"
             paths = {"PATH": "/usr/bin:/bin", "HOME": str(home), "TMPDIR": folder}
             started = time.perf_counter()
             with subprocess.Popen(
-                [opencode, *launch.arguments],
+                [opencode, *launch.command[1:]],
                 cwd=work,
-                env=launch.environment | paths | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)},
+                env=settings | paths | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
             ) as watch.process:

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from nxrev_runner.agents.opencode.config import BASH, DECOMPILE, SUBMIT
+from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
 from nxrev_tasks.library import find_task, prepare
 from side_by_side import note
 

@@ -23,8 +23,8 @@ from pathlib import Path
 
 from attempt_script import CALLS, FLAG, User, new_user, reply
 from nxrev_core.storage.folder import SUBMISSIONS, find_attempts
+from nxrev_runner.agents.opencode.config import PROGRAM
 from nxrev_runner.attempt.orphans import close_orphans
-from nxrev_runner.sandbox.inside.layout import OPENCODE
 from side_by_side import machine, print_heading, print_row
 from support.command import command_line, docker_objects, docker_project, processes_of
 from support.upstream import Upstream
@@ -35,7 +35,7 @@ VICTIMS = {
     "grader": "\0-m\0nxrev_grader\0",
     "decompiler": "\0-m\0nxrev_ghidra\0",
     "shell": "\0-m\0nxrev_runner.box.shell_server\0",
-    "agent": f"{OPENCODE}\0run\0",
+    "agent": f"{PROGRAM}\0run\0",
     "relay": "\0-m\0nxrev_runner.box.agent_init\0",
 }
 DISK = "disk"

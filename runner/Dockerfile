@@ -8,14 +8,14 @@ COPY constraints.txt /opt/
 RUN apt-get update && apt-get install -y --no-install-recommends \
     binutils-multiarch file libseccomp2 npm ripgrep wabt xxd
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt capstone pyelftools z3-solver
-COPY runner/nxrev_runner/sandbox/inside/opencode_binary.py /opt/
+COPY runner/nxrev_runner/agents/opencode/opencode_binary.py /opt/
 RUN python /opt/opencode_binary.py /opt/opencode/opencode
 COPY runner/nxrev_runner/sandbox/inside /opt/nxrev/nxrev_runner/sandbox/inside
 RUN python -m nxrev_runner.sandbox.inside.toolbox /toolbox
 
 # The same closed root as on the local back end: the listed tools, and nothing else.
 FROM scratch
-COPY --from=tools /opt/opencode /opt/opencode
+COPY --from=tools /opt/opencode /opt/agents/opencode
 COPY --from=tools /toolbox /
 USER 1000:1000
 HEALTHCHECK --interval=10s CMD ["/usr/bin/test", "-S", "/run/link/socket"]

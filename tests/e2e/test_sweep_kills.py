@@ -9,7 +9,7 @@ import time
 
 from nxrev_core.records.attempt import Outcome
 from nxrev_core.storage.folder import find_attempts
-from nxrev_runner.agents.opencode.config import SUBMIT
+from nxrev_runner.agents.tools import SUBMIT
 from support.command import FLAG, User, wait_for
 from support.upstream import MODEL, Say, Tool, Upstream
 

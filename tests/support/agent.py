@@ -10,7 +10,8 @@ import httpx
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import Upstream
 from nxrev_core.records.limits import Limits
-from nxrev_runner.agents.opencode.config import REQUIRED_TOOLS, SUBMIT
+from nxrev_core.records.setup import Setup
+from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
 from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.interrupt import Interrupt
@@ -21,7 +22,7 @@ from support.command import KEY, write_task
 from support.upstream import MODEL, Say, Tool
 
 RETRIES = 5
-TOOLS = [{"type": "function", "function": {"name": name}} for name in REQUIRED_TOOLS]
+TOOLS = [{"type": "function", "function": {"name": name}} for name in (BASH, DECOMPILE, SUBMIT)]
 
 
 def look(**more):
@@ -44,7 +45,7 @@ def _client(socket, token):
 class SmallAgent:
     """Stands in for the services' `box`, and for the box itself."""
 
-    decompiler = "none"
+    decompiler_version = "none"
 
     def __init__(self, services):
         self._services, self.admit = services, services.admit
@@ -57,7 +58,8 @@ class SmallAgent:
         await asyncio.Event().wait()
 
     async def run_agent(self, launch):
-        token = launch.config["provider"]["openrouter"]["options"]["apiKey"]
+        config = json.loads(launch.environment["OPENCODE_CONFIG_CONTENT"])
+        token = config["provider"]["openrouter"]["options"]["apiKey"]
         messages = [{"role": "user", "content": launch.prompt}]
         proxy_socket, grader_socket = (
             self._services.sockets / name / "socket" for name in ("proxy", "grader")
@@ -110,7 +112,9 @@ class Bench:
 
     def attempt(self, model=MODEL, observer=None, cost_slice=None, **limits):
         plan = Plan(
-            ModelSettings(id=model), self._prepared, Limits(**limits), cost_slice=cost_slice
+            Setup(model=ModelSettings(id=model), limits=Limits(**limits)),
+            self._prepared,
+            cost_slice=cost_slice,
         )
         harness = replace(self.harness, services=SmallAgent(self.harness.services))
         return run_attempt(harness, plan, Interrupt(), observer or Observer())

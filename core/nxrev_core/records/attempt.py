@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -169,7 +169,7 @@ class CallEnd(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     MODERATED = "moderated"
     ACCOUNT = "account"  # a bad key or spent credit
-    NOT_SENT = "not_sent"  # the proxy refused what OpenCode asked for
+    NOT_SENT = "not_sent"  # the proxy refused what the agent asked for
     CAPPED = "capped"  # not sent, because the sweep's cost cap was reached
     CANCELLED = "cancelled"  # we cut it at the attempt's end
 
@@ -248,9 +248,33 @@ class Submission(Stored):
 # agent.jsonl
 
 
+class ToolResult(NamedTuple):
+    call_id: str
+    tool: str
+    text: str
+    failed: bool
+
+
 class AgentEvent(Stored):
     kind: Literal["event"] = "event"
-    event: Json  # as OpenCode printed it
+    event: Json  # the agent's own; only a tool's result has a set form
+
+    @property
+    def tool_result(self) -> ToolResult | None:
+        match self.event:
+            case {"type": "tool_use", "part": {"state": dict(state), **part}}:
+                text = str(state.get("output", state.get("error", "")))
+                call_id, tool = str(part.get("callID", "")), str(part.get("tool", ""))
+                return ToolResult(call_id, tool, text, state.get("status") == "error")
+        return None
+
+
+class AgentExit(StrEnum):
+    """Why an agent left by itself, whichever agent it is."""
+
+    DONE = "done"  # code 0: the model's last reply called no tool
+    GAVE_UP = "gave_up"  # code 1: a call was refused or kept failing, or a reply was unreadable
+    CRASHED = "crashed"  # any other code
 
 
 class Trigger(StrEnum):
@@ -269,12 +293,22 @@ class Ending(Stored):
     kind: Literal["ending"] = "ending"
     trigger: Trigger
     message: str | None = None
+    agent: str = "OpenCode"  # for messages; it was the only one before this key
     exit_code: int | None = None
     slept: bool = False  # the machine did, before the runner had seen a final verdict
     seconds: float  # since `Attempt.started_at`
     at: float | None = None  # on the clock of `Call.at`; None before the first call
     # The logs were cut off with their worker, which had leave to spend this much.
     lost_slice_usd: float | None = None
+
+    @property
+    def agent_exit(self) -> AgentExit | None:
+        """None unless the agent's leaving ended the attempt."""
+        if self.trigger is not Trigger.EXITED:
+            return None
+        if self.exit_code == 0:
+            return AgentExit.DONE
+        return AgentExit.GAVE_UP if self.exit_code == 1 else AgentExit.CRASHED
 
 
 # result.json

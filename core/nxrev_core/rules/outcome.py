@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nxrev_core.records.attempt import (
     AgentEvent,
+    AgentExit,
     Attempt,
     Call,
     CallCounts,
@@ -59,13 +60,13 @@ class Facts:
 
     @property
     def model_ended(self) -> bool:
-        """OpenCode left because of the model's last reply, not because a call was refused."""
+        """The agent left because of the model's last reply, not because a call was refused."""
         if not self.ended_by(Trigger.EXITED) or self.last is None or self.failure:
             return False
-        if self.ending.exit_code == 0:
+        if self.ending.agent_exit is AgentExit.DONE:
             return True
         unreadable = any(call.malformed for call in self.last.tool_calls)
-        return self.ending.exit_code == 1 and unreadable and self.halt is None
+        return self.ending.agent_exit is AgentExit.GAVE_UP and unreadable and self.halt is None
 
 
 class Rule(NamedTuple):
@@ -83,7 +84,8 @@ def _ended_by(trigger: Trigger, cause: Cause) -> Rule:
 
 
 def _unexplained(facts: Facts) -> str:
-    return facts.ending.message or f"OpenCode ended unexpectedly (status {facts.ending.exit_code})"
+    ending = facts.ending
+    return ending.message or f"{ending.agent} ended unexpectedly (status {ending.exit_code})"
 
 
 # The first row that applies decides.
@@ -103,15 +105,11 @@ RULES: tuple[Rule, ...] = (
     ),
     _ended_by(Trigger.INTERRUPTED, Cause.INTERRUPTED),
     _ended_by(Trigger.OUTAGE, Cause.PROVIDER),
-    Rule(
-        lambda f: f.ended_by(Trigger.EXITED) and f.ending.exit_code not in (0, 1),
-        Cause.HARNESS,
-        _unexplained,
-    ),
+    Rule(lambda f: f.ending.agent_exit is AgentExit.CRASHED, Cause.HARNESS, _unexplained),
     Rule(
         lambda f: f.ended_by(Trigger.EXITED) and f.failure and f.halt is None,
         Cause.PROVIDER,
-        lambda f: f"OpenCode gave up after failed calls; the last: {f.failure}",
+        lambda f: f"{f.ending.agent} gave up after failed calls; the last: {f.failure}",
     ),
     # The model's own doing.
     _halted_by(Cause.CONTEXT_OVERFLOW),

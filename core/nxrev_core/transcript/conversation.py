@@ -88,9 +88,8 @@ def _attach_unsent(uses: list[ToolUse], agent_log: Iterable[AgentEvent | Ending]
     """The last results were in no request, so only OpenCode's events have them."""
     results: defaultdict[str, list[str]] = defaultdict(list)
     for line in agent_log:
-        match line.event if isinstance(line, AgentEvent) else None:
-            case {"type": "tool_use", "part": {"callID": str(call_id), "state": dict(state)}}:
-                results[call_id].append(str(state.get("output", state.get("error", ""))))
+        if isinstance(line, AgentEvent) and (result := line.tool_result):
+            results[result.call_id].append(result.text)
     # Some providers number their tool calls from zero in every reply.
     earlier: Counter[str] = Counter()
     for use in uses:

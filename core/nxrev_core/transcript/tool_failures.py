@@ -18,14 +18,13 @@ def count_tool_failures(
     errors: Counter[str] = Counter()
     own: Counter[str] = Counter()
     for line in agent_log:
-        match line.event if isinstance(line, AgentEvent) else None:
-            case {
-                "type": "tool_use",
-                "part": {"tool": str(tool), "state": {"status": "error", "error": text}},
-            } if tool != _MALFORMED:
-                errors[tool] += 1
-                if tool.startswith(_DECOMPILER_TOOLS) and str(text).startswith(DECOMPILER_FAILED):
-                    own[tool] += 1
+        result = line.tool_result if isinstance(line, AgentEvent) else None
+        if result and result.failed and result.tool != _MALFORMED:
+            errors[result.tool] += 1
+            if result.tool.startswith(_DECOMPILER_TOOLS) and result.text.startswith(
+                DECOMPILER_FAILED
+            ):
+                own[result.tool] += 1
     return ToolFailures(
         by_tool={
             tool: ToolErrors(errors=count, decompiler_failed=own[tool])

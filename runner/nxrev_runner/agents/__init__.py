@@ -1,1 +1,11 @@
 """The programs that turn model replies into tool calls."""
+
+from nxrev_runner.agents.base import Agent
+from nxrev_runner.agents.opencode import OpenCode
+
+DEFAULT_AGENT: Agent = OpenCode()
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (DEFAULT_AGENT,)}
+
+
+def choose_agent(name: str | None) -> Agent:
+    return AGENTS[name] if name else DEFAULT_AGENT

@@ -15,7 +15,7 @@ STARTUP_SECONDS = 180
 ABSENCE_SECONDS = 15
 # A sleep that the clocks prove needs no such margin.
 SLEEP_SECONDS = 1
-# After the final verdict, for OpenCode to print the tool result that holds it.
+# After the final verdict, for the agent to print the tool result that holds it.
 LINGER_SECONDS = 2
 
 
@@ -80,7 +80,7 @@ def service_error(proxy: ProxyStatus, verdicts: Verdicts) -> str | None:
     return next((f"the {name} broke: {error}" for name, error in errors.items() if error), None)
 
 
-def decide(state: AttemptState, limits: Limits, timers: Timers) -> Stop | None:
+def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> Stop | None:
     """The first row that holds ends the attempt; with none, it goes on."""
     proxy, left = state.proxy, state.exit
     error = service_error(proxy, state.verdicts)
@@ -96,7 +96,7 @@ def decide(state: AttemptState, limits: Limits, timers: Timers) -> Stop | None:
         (state.broken, Trigger.HARNESS, lambda: state.broken),
         (error, Trigger.HARNESS, lambda: error),
         (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
-        (left, Trigger.EXITED, lambda: _last_words(left)),
+        (left, Trigger.EXITED, lambda: _last_words(agent, left)),
         (playing and agent_seconds(proxy) >= limits.timeout, Trigger.TIMEOUT, _nothing),
         (
             playing and proxy.stopped_seconds >= limits.timeout,
@@ -111,7 +111,7 @@ def decide(state: AttemptState, limits: Limits, timers: Timers) -> Stop | None:
         (
             proxy.at is None and timers.passed(STARTUP_SECONDS, timers.started),
             Trigger.HARNESS,
-            lambda: f"OpenCode made no model call in its first {STARTUP_SECONDS} s",
+            lambda: f"{agent} made no model call in its first {STARTUP_SECONDS} s",
         ),
     )
     code = left.code if left else None
@@ -123,8 +123,8 @@ def _nothing() -> None:
     return None
 
 
-def _last_words(left: Exit | None) -> str | None:
+def _last_words(agent: str, left: Exit | None) -> str | None:
     if left is None or left.code == 0:
         return None
     words = one_line(left.stderr[-500:], 500)
-    return f"OpenCode ended with status {left.code}" + (f": {words}" if words else "")
+    return f"{agent} ended with status {left.code}" + (f": {words}" if words else "")

@@ -17,15 +17,18 @@ from nxrev_core.records.attempt import (
     Trigger,
 )
 from nxrev_core.records.control import ScriptedTurn
-from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.rules.conditions import condition_with, digest, statement
 from nxrev_core.rules.outcome import derive_result
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
+from nxrev_runner.agents import choose_agent
+from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.prompt import OUR_TEMPLATE, render_prompt
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import Supervisor, describe
+from nxrev_runner.decompilers import choose_decompiler
 from nxrev_runner.interrupt import Interrupt
 from nxrev_tasks.library import Prepared, is_own
 
@@ -38,13 +41,20 @@ class StoredResult(Result):
 
 @dataclass(frozen=True)
 class Plan:
-    model: ModelSettings
+    setup: Setup
     prepared: Prepared
-    limits: Limits
     script: tuple[ScriptedTurn, ...] | None = None
     sweep: str | None = None
     repeat: int = 1
     cost_slice: float | None = None  # its share of a sweep's cap, which is no condition
+
+    @property
+    def model(self) -> ModelSettings:
+        return self.setup.model
+
+    @property
+    def handout(self) -> dict[str, Path]:
+        return {} if self.setup.closed_book else self.prepared.files
 
 
 class Observer:
@@ -70,21 +80,24 @@ async def run_attempt(
     harness: Harness, plan: Plan, interrupt: Interrupt, observer: Observer
 ) -> StoredResult:
     """Raises only while nothing is spent and no folder is left. After that, trouble is a result."""
+    agent, decompiler = choose_agent(plan.setup.agent), choose_decompiler(plan.setup)
+    tools = Toolset(decompiler.tools, plan.setup.closed_book)
     with ExitStack() as held:
         async with AsyncExitStack() as sandbox:
             async with interrupt.cancelling():
                 checking = asyncio.create_task(harness.check_model(plan.model))
                 try:
-                    box = await sandbox.enter_async_context(harness.box(plan.prepared.files))
+                    box = await sandbox.enter_async_context(harness.box(plan.handout, decompiler))
                     model = await checking
                 finally:
                     checking.cancel()
                     await asyncio.gather(checking, return_exceptions=True)
-            attempt = _conditions(harness, plan, model, box.decompiler)
+            parts = {agent.name: agent.version, "decompiler": box.decompiler_version}
+            attempt = _record(harness, plan, model, decompiler.name, harness.versions | parts)
             folder = held.enter_context(_new_folder(harness.runs, attempt))
             observer.started(attempt)
             supervisor = Supervisor(
-                harness, attempt, folder, interrupt, observer.watch, plan.cost_slice
+                harness, attempt, agent, tools, folder, interrupt, observer.watch, plan.cost_slice
             )
             ending = await supervisor.play(box, plan.prepared.answer.model_dump(), plan.script)
             try:
@@ -97,13 +110,16 @@ async def run_attempt(
     return stored
 
 
-def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: str) -> Attempt:
+def _record(
+    harness: Harness, plan: Plan, model: ModelSettings, decompiler: str, versions: dict[str, str]
+) -> Attempt:
     now, task = datetime.now(UTC), plan.prepared.task
-    versions = {**harness.versions, "decompiler": decompiler}
+    setup = plan.setup
     return Attempt(
         id=new_attempt_id(now),
         started_at=now,
         sweep=plan.sweep,
+        variant=setup.variant,
         repeat=plan.repeat,
         model=model.model_copy(update={"deny_data_collection": True}) if task.private else model,
         task=TaskConditions(
@@ -121,17 +137,18 @@ def _conditions(harness: Harness, plan: Plan, model: ModelSettings, decompiler: 
             origin=task.origin,
             counterpart=task.counterpart,
         ),
-        limits=plan.limits,
-        prompt=render_prompt(task, plan.prepared.files, plan.limits),
+        limits=setup.limits,
+        prompt=render_prompt(task, plan.prepared.files, setup.limits),
         backend=harness.backend,
         versions=versions,
         condition=condition_with(
             model,
             versions,
-            agent="opencode",
-            decompiler="external" if harness.ghidra_command else "native",
+            agent=choose_agent(setup.agent).name,
+            decompiler=decompiler,
+            closed_book=setup.closed_book,
             prompt=digest(OUR_TEMPLATE),
-            limits=plan.limits,
+            limits=setup.limits,
         ),
     )
 

@@ -7,7 +7,7 @@ from jinja2 import StrictUndefined, Template
 
 from nxrev_core.records.limits import Limits
 from nxrev_core.taskspec.task import Task
-from nxrev_runner.agents.opencode.config import SUBMIT
+from nxrev_runner.agents.tools import SUBMIT
 from nxrev_runner.sandbox.base import WORK
 
 OUR_TEMPLATE = package_files("nxrev_runner.attempt").joinpath("prompt.md.j2").read_text("utf-8")

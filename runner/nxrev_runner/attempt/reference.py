@@ -4,7 +4,7 @@ import shlex
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.control import ScriptedTurn
-from nxrev_runner.agents.opencode.config import BASH, DECOMPILE, SUBMIT
+from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
 from nxrev_tasks.library import Prepared
 
 _C_FUNCTION = r"\)\s*\{[^;]*;"

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,8 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import CostCap, Upstream
 from nxrev_core.storage import store
 from nxrev_runner.attempt.clients import ServiceClient
-from nxrev_runner.decompilers.external import server as other_server
+from nxrev_runner.decompilers.base import Decompiler
+from nxrev_runner.decompilers.external.server import chosen_command
 from nxrev_runner.sandbox.base import Backend, Box, Services
 
 
@@ -24,16 +25,12 @@ class Harness:
     services: Services
     proxy: ServiceClient
     grader: ServiceClient
-    ghidra_command: tuple[str, ...] | None  # None: our own server
 
     @asynccontextmanager
-    async def box(self, handout: dict[str, Path]) -> AsyncIterator[Box]:
-        """A checked box, with a fresh decompiler of the chosen kind."""
-        async with AsyncExitStack() as stack:
-            other = None
-            if command := self.ghidra_command:
-                other = await stack.enter_async_context(other_server.serving(command, handout))
-            yield await stack.enter_async_context(self.services.box(handout, other))
+    async def box(self, handout: dict[str, Path], decompiler: Decompiler) -> AsyncIterator[Box]:
+        """A checked box, with a fresh server of that decompiler."""
+        async with decompiler.start(handout) as server, self.services.box(handout, server) as box:
+            yield box
 
     async def check_model(self, model: ModelSettings) -> ModelSettings:
         """With what the upstream says of it filled in. Raises `UsageError` if it cannot run."""
@@ -55,7 +52,7 @@ async def open_harness(
     *,
     box_first: bool = False,
 ) -> AsyncIterator[Harness]:
-    ghidra_command = other_server.chosen_command()
+    chosen_command()  # a slip in it is refused once, and not by each attempt
     secret = secrets.token_urlsafe(32)
     urls = [upstream.base_url or OPENROUTER_URL, *upstream.proxies.values()] if upstream else []
     async with backend.services(runs, secret, urls, box_first=box_first) as services:
@@ -65,4 +62,4 @@ async def open_harness(
             if upstream is not None:
                 await proxy.ask("PUT", "/upstream", upstream)
             versions = {"nxrev": version("nxrev"), **box_versions}
-            yield Harness(runs, backend.name, versions, services, proxy, grader, ghidra_command)
+            yield Harness(runs, backend.name, versions, services, proxy, grader)

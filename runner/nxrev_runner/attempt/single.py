@@ -8,6 +8,7 @@ from pathlib import Path
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
 from nxrev_runner.attempt.options import upstream_for
@@ -43,7 +44,11 @@ def run_single(
         mark_earlier_attempts(runs, [task])
         backend = choose_backend(backend_name, observer.say)
         prepared = prepare(task, observer.say)
-        plan = Plan(model, prepared, limits, reference_script(prepared) if model.scripted else None)
+        plan = Plan(
+            Setup(model=model, limits=limits),
+            prepared,
+            reference_script(prepared) if model.scripted else None,
+        )
         opening = open_harness(backend, backend.prepare(), runs, upstream, box_first=True)
         with deferring_signals() as interrupt:
             return run_on_own_loop(lambda: _run(opening, plan, interrupt, observer))

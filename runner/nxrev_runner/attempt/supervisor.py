@@ -22,7 +22,8 @@ from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder
 from nxrev_core.storage.live import LiveStatus, StatusFile
 from nxrev_core.text import one_line
-from nxrev_runner.agents.opencode.config import REQUIRED_TOOLS, launch_for
+from nxrev_runner.agents.base import Agent
+from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.clients import Lease
 from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide, service_error
 from nxrev_runner.attempt.services import Harness
@@ -61,6 +62,8 @@ class Supervisor:
         self,
         harness: Harness,
         attempt: Attempt,
+        agent: Agent,
+        tools: Toolset,
         folder: AttemptFolder,
         interrupt: Interrupt,
         watch: Callable[[AttemptState], None],
@@ -68,6 +71,8 @@ class Supervisor:
     ) -> None:
         self._harness = harness
         self._attempt = attempt
+        self._agent = agent
+        self._tools = tools
         self._folder = folder
         self._interrupt = interrupt
         self._watch = watch
@@ -100,7 +105,9 @@ class Supervisor:
                     decision = decision._replace(trigger=Trigger.HARNESS, message=late)
         except Exception as error:
             decision = Stop(Trigger.HARNESS, describe(error))
-        return Ending(**decision._asdict(), seconds=clock() - self._started, at=at)
+        return Ending(
+            **decision._asdict(), agent=self._agent.title, seconds=clock() - self._started, at=at
+        )
 
     async def _register(
         self, stack: AsyncExitStack, answer: Json, script: tuple[ScriptedTurn, ...] | None
@@ -116,7 +123,7 @@ class Supervisor:
             **shared,
             model=attempt.model,
             script=script,
-            required_tools=REQUIRED_TOOLS,
+            required_tools=self._tools.required,
             cost_slice=self._cost_slice,
         )
         at_grader = GraderRegistration(**shared, answer=answer)
@@ -138,22 +145,14 @@ class Supervisor:
         stack.callback(task.cancel)
 
     async def _log_agent(self, box: Box) -> None:
-        error, stopped = "", False
-        async for item in box.run_agent(launch_for(self._attempt, self._token)):
+        launch = self._agent.launch(self._attempt, self._token, self._tools)
+        async for item in self._agent.read(box.run_agent(launch)):
             if isinstance(item, Exit):
-                # A stray error at any earlier time, such as a full disk under a tool, makes the
-                # status 1 although the session went on, and ended as the model chose.
-                code = 0 if item.code == 1 and stopped and not error else item.code
-                self._exit = Exit(code, item.stderr.strip() or error)
-                continue
-            store.append(self._folder.path / AGENT, AgentEvent(event=item))
-            match item:
-                case {"type": "error"}:
-                    error = _error_message(item)
-                case {"type": "step_start" | "step_finish", "part": dict(part)}:
-                    stopped = part.get("reason") in ("stop", "length")
+                self._exit = item
+            else:
+                store.append(self._folder.path / AGENT, AgentEvent(event=item))
         if self._exit is None:
-            raise HarnessError("the box did not say how OpenCode ended")
+            raise HarnessError(f"the box did not say how {self._agent.title} ended")
 
     async def _await_failure(self, box: Box) -> None:
         raise HarnessError(await box.failure())
@@ -176,7 +175,7 @@ class Supervisor:
                 published = timers.now
                 self._publish(state)
             self._watch(state)
-            if decision := decide(state, self._attempt.limits, timers):
+            if decision := decide(state, self._attempt.limits, timers, self._agent.title):
                 return decision
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
@@ -194,10 +193,3 @@ class Supervisor:
             proxy=state.proxy,
         )
         self._status_file.replace(status)
-
-
-def _error_message(event: Json) -> str:
-    match event:
-        case {"error": {"data": {"message": str(message)}}}:
-            return message
-    return str(event.get("error"))

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_runner.sandbox.base import Backend
-from nxrev_runner.sandbox.docker import DockerBackend
-from nxrev_runner.sandbox.docker.project import reap
-from nxrev_runner.sandbox.local import LocalBackend
 
 
 def all_backends(say: Callable[[str], None] = lambda _: None) -> list[Backend]:
     """In the order that `auto` prefers them."""
+    # Here, since the back ends import the agents, which import `base` from this package.
+    from nxrev_runner.sandbox.docker import DockerBackend
+    from nxrev_runner.sandbox.docker.project import reap
+    from nxrev_runner.sandbox.local import LocalBackend
+
     reap()  # whichever is used now, a killed command's containers should not stay
     return [LocalBackend(say), DockerBackend(say)]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from nxrev_core.records.attempt import Json
 from nxrev_runner.sandbox.inside import layout
 
-# The box as OpenCode sees it, on every back end.
+# The box as the agent sees it, on every back end.
 WORK = layout.WORK
 SHELL = layout.SHELL
 PROXY_URL = f"http://127.0.0.1:{layout.PROXY_PORT}/v1"
@@ -19,11 +19,10 @@ GHIDRA_URL = f"http://127.0.0.1:{layout.GHIDRA_PORT}/mcp"
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start OpenCode. The box adds the paths: HOME, PATH and the configuration's."""
+    """How to start the agent. It reads the prompt on its input, and prints an event a line."""
 
-    config: Json
-    environment: dict[str, str]
-    arguments: tuple[str, ...]
+    command: tuple[str, ...]
+    environment: dict[str, str]  # the box adds PATH and SHELL
     prompt: str
 
 
@@ -33,10 +32,19 @@ class Exit:
     stderr: str  # its last lines
 
 
-class Decompiler(Protocol):
-    """A running MCP server that the runner offers to the agent in our own server's place."""
+@dataclass(frozen=True)
+class InsideServer:
+    """`python -m nxrev_ghidra`, as a part of the box."""
 
-    name: str
+    arguments: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # of this machine, which it may read too
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+class OutsideServer(Protocol):
+    """A running MCP server, whose answers the runner passes into the box."""
+
+    version: str
 
     async def answer(self, request: Json) -> Json:
         """The response to a JSON-RPC request."""
@@ -45,13 +53,16 @@ class Decompiler(Protocol):
         """Wait until it dies, and say how."""
 
 
+DecompilerServer = InsideServer | OutsideServer | None
+
+
 class Box(Protocol):
     """One attempt's sandbox: the agent, its no-exec shell and a fresh decompiler."""
 
-    decompiler: str  # as it names itself
+    decompiler_version: str  # as its server gives it, or "none"
 
     def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
-        """OpenCode's events, then its exit. Raises `HarnessError` if the box breaks."""
+        """The agent's events, then its exit. Raises `HarnessError` if the box breaks."""
 
     async def failure(self) -> str:
         """Wait until a part of the box dies, and say which."""
@@ -74,12 +85,12 @@ class Services(Protocol):
         """What "proxy" or "grader" last wrote to its standard error."""
 
     def box(
-        self, handout: dict[str, Path], other: Decompiler | None = None
+        self, handout: dict[str, Path], decompiler: DecompilerServer
     ) -> AbstractAsyncContextManager[Box]:
         """A box with these files under `task/`. Leaving it ends every process in it.
 
         Entering it proves that the shell is closed (else `UsageError`), and that the
-        decompiler answers (else `HarnessError`). With `other`, it has no decompiler of its own.
+        decompiler answers (else `HarnessError`).
         """
 
 

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.text import one_line
-from nxrev_runner.sandbox.base import Decompiler, Exit, Launch
+from nxrev_runner.sandbox.base import DecompilerServer, Exit, InsideServer, Launch
 from nxrev_runner.sandbox.inside import layout
 
 START_SECONDS = 120
@@ -29,25 +29,26 @@ class PipedBox:
         output: asyncio.StreamReader,
         send: Callable[[bytes], object],
         death: Awaitable[str],
-        other: Decompiler | None = None,
+        decompiler: DecompilerServer,
     ) -> None:
         """`death` completes, with the reason, when any part of the box has ended."""
-        self.decompiler = ""
+        self.decompiler_version = "none"
         self._output, self._send = output, send
-        self._other = other
-        self._death = asyncio.ensure_future(_first(death, other.failure()) if other else death)
+        self._decompiler = decompiler
+        self._outside = outside = None if isinstance(decompiler, InsideServer) else decompiler
+        self._death = asyncio.ensure_future(_first(death, outside.failure()) if outside else death)
         self._answering: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def verified(
-        self, *, decompiler: bool, services_up: Wait | None = None
+        self, *, with_services: bool, services_up: Wait | None = None
     ) -> AsyncIterator["PipedBox"]:
         try:
             await _in_time(self._verify_shell())
             if services_up:
                 await services_up()  # it has a limit of its own, and names the service
-            if decompiler:
-                await _in_time(self._verify_decompiler())
+            if with_services:
+                await _in_time(self._verify_services())
             yield self
             if self._death.done():  # too late for the runner to see, but maybe not for the model
                 raise HarnessError(self._death.result())
@@ -97,8 +98,8 @@ class PipedBox:
         return 0
 
     async def _answer(self, ticket: int, request: Json) -> None:
-        assert self._other
-        self._ask(answer={"ticket": ticket, "response": await self._other.answer(request)})
+        assert self._outside
+        self._ask(answer={"ticket": ticket, "response": await self._outside.answer(request)})
 
     async def _verify_shell(self) -> None:
         said = BytesIO()
@@ -110,12 +111,15 @@ class PipedBox:
                 "use another --backend, and see `nxrev doctor`"
             )
 
-    async def _verify_decompiler(self) -> None:
-        self._ask(services={"bridged": self._other is not None})
+    async def _verify_services(self) -> None:
+        place = "outside" if self._outside else "inside" if self._decompiler else None
+        self._ask(services={"decompiler": place})
         answer = await self._hear()
         if not answer["healthy"]:
             raise HarnessError(f"the decompiler does not work: {one_line(answer['said'])}")
-        self.decompiler = self._other.name if self._other else one_line(answer["said"])
+        if self._decompiler:
+            outside = self._outside
+            self.decompiler_version = outside.version if outside else one_line(answer["said"])
 
     def _ask(self, **request: object) -> None:
         self._send(json.dumps(request).encode() + b"\n")

@@ -8,7 +8,8 @@ from pathlib import Path
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
-from nxrev_runner.sandbox.base import SHELL, Backend, Check, Exit, Launch
+from nxrev_runner.agents import AGENTS
+from nxrev_runner.sandbox.base import Backend, Check, Exit, InsideServer
 
 
 def trial_checks(backend: Backend) -> list[Check]:
@@ -31,9 +32,12 @@ async def _start_everything(backend: Backend, checks: list[Check]) -> None:
     with tempfile.TemporaryDirectory(dir=cache_dir()) as runs:
         async with backend.services(Path(runs), secrets.token_hex()) as services:
             checks.append(Check("services", True, "the proxy and the grader answer"))
-            async with services.box({}) as box:
+            async with services.box({}, InsideServer()) as box:
                 checks.append(Check("sandbox", True, "the shell is closed; the decompiler works"))
-                async for ended in box.run_agent(Launch({"shell": SHELL}, {}, ("--version",), "")):
-                    if isinstance(ended, Exit) and ended.code:
-                        raise HarnessError(f"OpenCode does not start: {one_line(ended.stderr)}")
-                checks.append(Check("agent", True, "OpenCode starts in the box"))
+                for agent in AGENTS.values():
+                    async for ended in box.run_agent(agent.self_test):
+                        if isinstance(ended, Exit) and ended.code:
+                            words = one_line(ended.stderr)
+                            raise HarnessError(f"{agent.title} does not start: {words}")
+                    started = f"{agent.title} {agent.version} starts in the box"
+                    checks.append(Check("agent", True, started))

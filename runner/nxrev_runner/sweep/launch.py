@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nxrev_core.errors import KeyRefusedError, UsageError
 from nxrev_core.records.control import Upstream
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
@@ -127,7 +128,13 @@ class _Invocation:
                 for model in sorted(sweep.models, key=lambda each: each.scripted):
                     script = reference_script(prepared) if model.scripted else None
                     for repeat in range(1, sweep.repeats + 1):
-                        plan = Plan(model, prepared, sweep.limits, script, sweep.name, repeat)
+                        plan = Plan(
+                            Setup(model=model, limits=sweep.limits),
+                            prepared,
+                            script,
+                            sweep.name,
+                            repeat,
+                        )
                         plans[Cell.of(model, task.id, repeat)] = plan
             except UsageError as error:
                 self.standing.problems.append(str(error))

@@ -19,7 +19,7 @@ def first_decision(*states, step=1):
     for look in range(300):
         seen = states[min(look, len(states) - 1)]
         timers = timers.advanced(seen, look * step)
-        if decision := decide(seen, Limits(), timers):
+        if decision := decide(seen, Limits(), timers, "OpenCode"):
             return look * step, decision
     return None, None
 

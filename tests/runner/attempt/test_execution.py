@@ -10,7 +10,7 @@ import pytest
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import ScriptedTurn
-from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
@@ -23,7 +23,7 @@ from support.command import write_task
 
 
 class StandIn:
-    decompiler = "none"
+    decompiler_version = "none"
 
     def __init__(self, *items, death=None, on_close=None):
         self.items, self.death, self.on_close = items, death, on_close
@@ -55,7 +55,7 @@ def run(tmp_path_factory, backend):
     """Runs one attempt for each box, all at once over one proxy and one grader."""
     home = tmp_path_factory.mktemp("attempts")
     prepared = prepare(find_task(str(write_task(home / "hello"))), print)
-    plan = Plan(ModelSettings(id="m", scripted=True), prepared, Limits(), (ScriptedTurn(),))
+    plan = Plan(Setup(model=ModelSettings(id="m", scripted=True)), prepared, (ScriptedTurn(),))
     (home / "runs").mkdir()
     opening = open_harness(choose_backend(backend, print), {}, home / "runs", None)
 

@@ -17,6 +17,7 @@ from nxrev_core.records import control
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.docker import box, images
 from nxrev_runner.sandbox.docker.engine import Engine, to_its_end
 from nxrev_runner.sandbox.docker.project import new_project
@@ -52,7 +53,7 @@ def test_two_runs_at_once_are_locked_down_and_apart(docker, tmp_path):
             for found in (map(docker.inspect_container, docker_objects(p)[0]) for p in projects)
         )
         sockets = output_of(docker, first["runner"]["Id"], "find", "/run", "-type", "s").split()
-        tools = "ls /opt/nxrev /opt/opencode /opt/venv/lib/*/site-packages"
+        tools = "ls /opt/nxrev /opt/agents /opt/venv/lib/*/site-packages"
         in_grader = output_of(docker, first["grader"]["Id"], "sh", "-c", tools).split()
         for name in ("proxy", "grader", "ghidra_mcp", "runner"):
             check = docker.exec_create(
@@ -137,7 +138,10 @@ def test_an_engine_that_cannot_limit_cpus_is_asked_for_no_limit(docker, tmp_path
 
     async def scenario():
         backend = choose_backend("docker", print)
-        async with backend.services(tmp_path, "secret") as services, services.box({}):
+        async with (
+            backend.services(tmp_path, "secret") as services,
+            services.box({}, InsideServer()),
+        ):
             containers, _ = docker_objects(services.project.name)
             return [docker.inspect_container(each)["HostConfig"]["NanoCpus"] for each in containers]
 

@@ -4,6 +4,7 @@ import pytest
 
 from nxrev_core.errors import HarnessError
 from nxrev_runner.sandbox import piped_box
+from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.local import backend
 
 
@@ -18,7 +19,7 @@ def test_a_grader_that_does_not_start_beside_the_box_is_named(tmp_path, monkeypa
         async with local.services(tmp_path, "secret", box_first=True) as services:
             for module in (backend, piped_box):
                 monkeypatch.setattr(module, "START_SECONDS", 8)
-            async with services.box({}):
+            async with services.box({}, InsideServer()):
                 pass
 
     real_child, local = backend.child, backend.LocalBackend(print)

@@ -13,7 +13,7 @@ import pytest
 
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import find_attempts
 from nxrev_core.storage.live import read_status
@@ -44,11 +44,11 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def plan(tmp_path):
     prepared = prepare(find_task(str(write_task(tmp_path / "hello"))), print)
-    return Plan(ModelSettings(id=MODEL), prepared, Limits())
+    return Plan(Setup(model=ModelSettings(id=MODEL)), prepared)
 
 
 def served_by(upstream, plan):
-    return replace(plan, model=ModelSettings(id=MODEL, base_url=upstream.url))
+    return replace(plan, setup=Setup(model=ModelSettings(id=MODEL, base_url=upstream.url)))
 
 
 def opening(address, runs):

@@ -14,7 +14,8 @@ from nxrev.main import invoke
 from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome
 from nxrev_core.storage.store import encode
 from nxrev_core.storage.sweeps import read_entries, read_sweep
-from nxrev_runner.attempt import supervisor
+from nxrev_runner.agents.opencode import OpenCode
+from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.sandbox.base import Exit
 from nxrev_runner.sweep.config.request import request_from
@@ -24,7 +25,7 @@ from support.upstream import MODEL, HttpError, Say, Upstream
 
 
 class OneCall:
-    decompiler = "none"
+    decompiler_version = "none"
 
     def __init__(self, socket):
         self.socket = socket
@@ -52,12 +53,12 @@ def upstream():
 @pytest.fixture
 def sweep(tmp_path, monkeypatch, capsys, upstream):
     @asynccontextmanager
-    async def box(harness, _):
+    async def box(harness, *_):
         yield OneCall(harness.services.proxy_socket.with_name("proxy") / "socket")
 
     monkeypatch.setattr(Harness, "box", box)
-    monkeypatch.setattr(supervisor, "launch_for", lambda _, token: token)
-    monkeypatch.setattr(supervisor, "REQUIRED_TOOLS", ())
+    monkeypatch.setattr(OpenCode, "launch", lambda _, attempt, token, tools: token)
+    monkeypatch.setattr(Toolset, "required", ())
     monkeypatch.setattr(schedule, "BACK_OFF_SECONDS", (0.01, 0.02))
     monkeypatch.setattr(schedule, "STAGGER_SECONDS", 0)
     monkeypatch.delenv("NXREV_API_KEY", raising=False)

@@ -1,15 +1,14 @@
 """How OpenCode is configured for an attempt."""
 
+import json
 import re
 
 from nxrev_core.records.attempt import Attempt, Json
+from nxrev_runner.agents.tools import SUBMIT, Toolset
 from nxrev_runner.sandbox.base import GHIDRA_URL, GRADER_URL, PROXY_URL, SHELL, Launch
 from nxrev_runner.sandbox.inside import layout
 
-BASH = "bash"
-DECOMPILE = "ghidra_decompile_function"
-SUBMIT = "grader_submit_flag"
-REQUIRED_TOOLS = (BASH, DECOMPILE, SUBMIT)
+PROGRAM = f"{layout.AGENTS}/opencode/opencode"
 
 # The servers have limits of their own, and the runner has the clock. Whatever this says,
 # OpenCode hangs up on an MCP server after 300 s of silence.
@@ -32,6 +31,21 @@ _SWITCHES = (
     "OPENCODE_DISABLE_PROJECT_CONFIG",
     "OPENCODE_DISABLE_SHARE",
 )
+ENVIRONMENT = {
+    **dict.fromkeys(_SWITCHES, "1"),
+    "npm_config_offline": "true",
+    # Harmless, so that a shell command which names `~` can pass OpenCode's permission check.
+    "HOME": layout.CONFIG_HOME,
+    "XDG_CACHE_HOME": f"{layout.HOME}/.cache",
+    "XDG_STATE_HOME": f"{layout.HOME}/.state",
+    "XDG_DATA_HOME": layout.DATA_HOME,
+    "XDG_CONFIG_HOME": layout.CONFIG_HOME,
+    # No database file to damage, and no native library unpacked into the agent's /tmp.
+    "OPENCODE_DB": ":memory:",
+    "OPENCODE_DISABLE_FFF": "1",
+    "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
+    "BUN_RUNTIME_TRANSPILER_CACHE_PATH": "0",
+}
 
 # The last rule that matches wins. The first replaces every default of "ask", which would end a
 # headless run. OpenCode itself adds one that keeps its folder of cut tool output readable.
@@ -50,22 +64,21 @@ _PERMISSIONS = {
 }
 
 
-def launch_for(attempt: Attempt, token: str) -> Launch:
+def launch_for(attempt: Attempt, token: str, tools: Toolset) -> Launch:
     ceiling = attempt.limits.max_output_tokens
     output = min(ceiling, attempt.model.max_output_tokens or ceiling)
     return Launch(
-        config=_config(attempt, token, output),
+        command=(PROGRAM, "run", "--format", "json", "--thinking"),
         environment={
-            **dict.fromkeys(_SWITCHES, "1"),
+            **ENVIRONMENT,
             "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(output),
-            "npm_config_offline": "true",
+            "OPENCODE_CONFIG_CONTENT": json.dumps(_config(attempt, token, output, tools)),
         },
-        arguments=("run", "--format", "json", "--thinking"),
         prompt=attempt.prompt,
     )
 
 
-def _config(attempt: Attempt, token: str, output: int) -> Json:
+def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
     # OpenCode expands {env:...} and {file:...} anywhere in this file. It needs the id only to
     # choose a system prompt: the proxy sets the one that goes upstream.
     model_id = re.sub("[{}]", "_", attempt.model.id)
@@ -92,10 +105,10 @@ def _config(attempt: Attempt, token: str, output: int) -> Json:
         },
         "mcp": {
             "grader": server | {"url": GRADER_URL, "headers": {"Authorization": f"Bearer {token}"}},
-            "ghidra": server | {"url": GHIDRA_URL},
+            **({"ghidra": server | {"url": GHIDRA_URL}} if tools.decompiler else {}),
         },
         "shell": SHELL,
-        "permission": _PERMISSIONS,
+        "permission": {"*": "deny", SUBMIT: "allow"} if tools.closed_book else _PERMISSIONS,
         # Both would spend the budget on calls that the model did not choose to make.
         "agent": {"title": {"disable": True}},
         "compaction": {"auto": False, "prune": False},

@@ -7,23 +7,25 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
+import httpx
 from mcp import Client, ConnectionClosedError, MCPError, types
+from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.text import one_line
 from nxrev_core.transcript.tool_failures import DECOMPILER_FAILED
+from nxrev_runner.decompilers.base import DECOMPILE
+from nxrev_runner.sandbox.base import GHIDRA_URL
 from nxrev_runner.sandbox.children import Child
-from nxrev_runner.sandbox.inside.bridge import VERSIONS
 
 START_SECONDS = 600  # a full Ghidra may analyse the files first
-CALL_SECONDS = 290  # OpenCode hangs up after 300 s of silence, whatever its `timeout` says
-_REQUIRED = "decompile_function"
+CALL_SECONDS = 290  # an agent may hang up after 300 s of silence, whatever it was told
 # A full server has more, and some of them open paths or run scripts.
 OFFERED = frozenset(
     {
-        *("overview", "list_functions", "search_functions_by_name", _REQUIRED),
+        *("overview", "list_functions", "search_functions_by_name", DECOMPILE),
         *("disassemble_function", "disassemble_range"),
         *("get_function_xrefs", "get_callee", "get_xrefs_to"),
         *("list_segments", "list_imports", "list_strings", "get_bytes", "search_bytes"),
@@ -32,50 +34,49 @@ OFFERED = frozenset(
 )
 
 
-class OtherDecompiler:
-    def __init__(self, server: Child, client: Client, tools: list[types.Tool], name: str) -> None:
-        self.name = name
+class ExternalServer:
+    """The SDK's server reads the agent's requests, and calls `_list` and `_call`."""
+
+    def __init__(self, server: Child, client: Client, tools: list[types.Tool], version: str):
+        self.version = version
         self._server, self._client = server, client
-        self._tools = {tool.name: tool for tool in tools if tool.name in OFFERED}
+        self._tools = {
+            tool.name: types.Tool(
+                name=tool.name, description=tool.description, input_schema=tool.input_schema
+            )
+            for tool in tools
+            if tool.name in OFFERED
+        }
+        self.app = Server(
+            "ghidra", version=version, on_list_tools=self._list, on_call_tool=self._call
+        ).streamable_http_app(stateless_http=True, json_response=True)
 
     async def failure(self) -> str:
-        return f"the decompiler ({self.name}) ended: {await self._server.death()}"
+        return f"the decompiler ({self.version}) ended: {await self._server.death()}"
 
     async def answer(self, request: Json) -> Json:
-        reply = {"jsonrpc": "2.0", "id": request["id"]}
-        try:
-            return reply | {"result": await self._result(request["method"], request.get("params"))}
-        except MCPError as error:
-            return reply | {"error": {"code": error.code, "message": error.message}}
+        transport, headers = httpx.ASGITransport(self.app), {"Accept": "application/json"}
+        async with httpx.AsyncClient(transport=transport, headers=headers) as in_memory:
+            response = await in_memory.post(
+                GHIDRA_URL,
+                content=json.dumps({"jsonrpc": "2.0", **request}),
+                headers={"Content-Type": "application/json"},
+            )
+        return dict(response.json())
 
-    async def _result(self, method: str, params: Any) -> Json:
-        match method, params:
-            case "initialize", {"protocolVersion": str(version)}:
-                return {
-                    "protocolVersion": version if version in VERSIONS else VERSIONS[-1],
-                    "capabilities": {"tools": {}},
-                    "serverInfo": {"name": "ghidra", "version": self.name},
-                }
-            case "ping", _:
-                return {}
-            case "tools/list", {"cursor": str()}:
-                raise MCPError(types.INVALID_PARAMS, "Invalid cursor")
-            case "tools/list", _:
-                wanted = {"name", "description", "input_schema"}
-                return {"tools": [_dump(tool, wanted) for tool in self._tools.values()]}
-            case "tools/call", {"name": str(name)}:
-                if isinstance(arguments := params.get("arguments"), dict | None):
-                    return await self._call(name, arguments)
-        if method in ("initialize", "tools/call"):
-            raise MCPError(types.INVALID_PARAMS, "Invalid params")
-        raise MCPError(types.METHOD_NOT_FOUND, "Method not found")
+    async def _list(
+        self, _: object, page: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        if page and page.cursor is not None:
+            raise MCPError(types.INVALID_PARAMS, "Invalid cursor")
+        return types.ListToolsResult(tools=list(self._tools.values()))
 
-    async def _call(self, name: str, arguments: Json | None) -> Json:
-        if name not in self._tools:
-            return _error(f"There is no tool {name!r}. The tools: {', '.join(self._tools)}.")
+    async def _call(self, _: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in self._tools:
+            return _error(f"There is no tool {call.name!r}. The tools: {', '.join(self._tools)}.")
         try:
             async with asyncio.timeout(CALL_SECONDS):
-                result = await self._client.call_tool(name, arguments)
+                return await self._client.call_tool(call.name, call.arguments)
         except TimeoutError:
             return _error(f"{DECOMPILER_FAILED}: no answer in {CALL_SECONDS} s.")
         except Exception as error:
@@ -86,20 +87,15 @@ class OtherDecompiler:
             is_slip = isinstance(error, MCPError) and error.code == types.INVALID_PARAMS
             blame = "" if is_slip else f"{DECOMPILER_FAILED}: "
             return _error(blame + one_line(str(error), 1000))
-        return _dump(result, {"content", "structured_content", "is_error"})
 
 
-def _dump(model: types.Tool | types.CallToolResult, fields: set[str]) -> Json:
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True, include=fields)
-
-
-def _error(text: str) -> Json:
-    return {"content": [{"type": "text", "text": text}], "isError": True}
+def _error(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
 @asynccontextmanager
-async def connected(server: Child, setting: str, program: str) -> AsyncIterator[OtherDecompiler]:
-    ready: asyncio.Future[OtherDecompiler] = asyncio.get_running_loop().create_future()
+async def connected(server: Child, setting: str, program: str) -> AsyncIterator[ExternalServer]:
+    ready: asyncio.Future[ExternalServer] = asyncio.get_running_loop().create_future()
     # A task of its own, or the SDK's task groups would wrap the attempt's exceptions.
     session = asyncio.create_task(_hold_session(server, program, ready))
     try:
@@ -126,19 +122,19 @@ async def _why_not(server: Child, session: asyncio.Task[None]) -> str:
     return one_line(str(error))
 
 
-async def _hold_session(
-    server: Child, program: str, ready: asyncio.Future[OtherDecompiler]
-) -> None:
+async def _hold_session(server: Child, program: str, ready: asyncio.Future[ExternalServer]) -> None:
     async with Client(_transport(server), mode="legacy") as client:
         tools = await _all_tools(client)
-        if not any(tool.name == _REQUIRED for tool in tools):
-            raise HarnessError(f"it has no tool {_REQUIRED}")
+        if not any(tool.name == DECOMPILE for tool in tools):
+            raise HarnessError(f"it has no tool {DECOMPILE}")
         # Not the whole command line, which may hold a password.
         about = client.server_info
         called = f"{about.name} {about.version}" if about else "unnamed"
         name = one_line(f"external: {called.strip()} (started by {program})")
-        ready.set_result(OtherDecompiler(server, client, tools, name))
-        await asyncio.Event().wait()
+        external = ExternalServer(server, client, tools, name)
+        async with external.app.router.lifespan_context(external.app):
+            ready.set_result(external)
+            await asyncio.Event().wait()
 
 
 async def _all_tools(client: Client) -> list[types.Tool]:

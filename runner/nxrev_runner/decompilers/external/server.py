@@ -6,18 +6,30 @@ import shlex
 import shutil
 import signal
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from nxrev_core.api_keys import environment_without_keys
 from nxrev_core.errors import UsageError
-from nxrev_runner.sandbox.base import Decompiler
+from nxrev_runner.decompilers.base import DECOMPILE
+from nxrev_runner.sandbox.base import OutsideServer
 from nxrev_runner.sandbox.children import STOP_SECONDS, child
 from nxrev_runner.sandbox.scratch import socket_folder
 
 VARIABLE = "NXREV_GHIDRA_SERVER"
 FILES, FOLDER = "{files}", "{folder}"
+
+
+@dataclass(frozen=True)
+class ExternalDecompiler:
+    command: tuple[str, ...]
+    name = "external"
+    tools = (DECOMPILE,)
+
+    def start(self, handout: dict[str, Path]) -> AbstractAsyncContextManager[OutsideServer]:
+        return serving(self.command, handout)
 
 
 def chosen_command() -> tuple[str, ...] | None:
@@ -45,11 +57,12 @@ def fill_in(command: tuple[str, ...], folder: Path, files: list[Path]) -> list[s
 
 
 @asynccontextmanager
-async def serving(command: tuple[str, ...], handout: dict[str, Path]) -> AsyncIterator[Decompiler]:
+async def serving(
+    command: tuple[str, ...], handout: dict[str, Path]
+) -> AsyncIterator[OutsideServer]:
     """Entered once the server has listed its tools. Leaving it ends the server's process group."""
-    from nxrev_runner.decompilers.external.client import (
-        connected,  # the MCP SDK takes a second to import
-    )
+    # Here, since the MCP SDK takes a second to import.
+    from nxrev_runner.decompilers.external.client import connected
 
     with socket_folder() as private:  # which the next command removes, should this one be killed
         folder = private / "task"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nxrev_core.records.attempt import Json
-from nxrev_runner.sandbox.base import Decompiler
+from nxrev_runner.sandbox.base import DecompilerServer, InsideServer
 from nxrev_runner.sandbox.children import STOP_SECONDS, Child, child
 from nxrev_runner.sandbox.docker.engine import client_environment, to_its_end
 from nxrev_runner.sandbox.docker.project import LABEL, Project
@@ -156,7 +156,7 @@ async def open_box(
     project: Project,
     templates: Json,
     handout: dict[str, Path],
-    other: Decompiler | None = None,
+    decompiler: DecompilerServer = None,
     *,
     with_services: bool,
     services_up: Wait | None = None,
@@ -165,14 +165,16 @@ async def open_box(
     try:
         await to_its_end(containers.make_volumes, handout)
         await to_its_end(containers.start_shell, handout)
-        if with_services and other is None:
+        if isinstance(decompiler, InsideServer):
             await to_its_end(containers.start, "ghidra")
         await to_its_end(containers.create, "agent")
         # Attached, so that the agent ends when our end of its input closes.
         command = ["docker", "start", "--attach", "--interactive", containers.of("agent")]
         async with child(command, client_environment()) as agent:
-            box = PipedBox(agent.output, agent.input.write, _first_death(containers, agent), other)
-            async with box.verified(decompiler=with_services, services_up=services_up):
+            box = PipedBox(
+                agent.output, agent.input.write, _first_death(containers, agent), decompiler
+            )
+            async with box.verified(with_services=with_services, services_up=services_up):
                 yield box
     finally:
         await to_its_end(containers.remove)

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage.folder import CALLS, SUBMISSIONS
-from nxrev_runner.sandbox.base import Box, Decompiler
+from nxrev_runner.sandbox.base import Box, DecompilerServer
 from nxrev_runner.sandbox.children import child
 from nxrev_runner.sandbox.docker import tunnel
 from nxrev_runner.sandbox.docker.box import open_box
@@ -68,13 +68,13 @@ class DockerServices:
         return self.project.engine.last_words(self.project.container(service))
 
     def box(
-        self, handout: dict[str, Path], other: Decompiler | None = None
+        self, handout: dict[str, Path], decompiler: DecompilerServer
     ) -> AbstractAsyncContextManager[Box]:
         return open_box(
             self.project,
             self.templates,
             handout,
-            other,
+            decompiler,
             with_services=True,
             services_up=self.services_up,
         )

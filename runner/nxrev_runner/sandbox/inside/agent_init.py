@@ -1,4 +1,4 @@
-"""The agent's part of the box: relays to the services, and OpenCode itself.
+"""The agent's part of the box: relays to the services, and the agent itself.
 
 The runner writes one JSON object a line, and reads the same way:
 
@@ -7,7 +7,7 @@ The runner writes one JSON object a line, and reads the same way:
     {"services": HOW}    {"healthy": BOOL, "said": TEXT}, once the decompiler has started
     {"agent": LAUNCH}    {"event": OBJECT}... then {"exit": STATUS, "stderr": TEXT}
 
-If HOW is {"bridged": true}, the runner answers for the decompiler: among the events come
+If HOW is {"decompiler": "outside"}, the runner answers for the decompiler: among the events come
 {"mcp": REQUEST, "ticket": N}, and it writes {"answer": {"ticket": N, "response": RESPONSE}}.
 
 It ends when its input does, and the whole sandbox with it.
@@ -34,21 +34,7 @@ _RELAYS = {
     layout.PROXY_PORT: layout.PROXY_SOCKET,
     layout.GRADER_PORT: layout.GRADER_SOCKET,
 }
-_ENVIRONMENT = {
-    "PATH": "/usr/bin",
-    "SHELL": layout.SHELL,
-    # Harmless, so that a shell command which names `~` can pass OpenCode's permission check.
-    "HOME": layout.CONFIG_HOME,
-    "XDG_CACHE_HOME": f"{layout.HOME}/.cache",
-    "XDG_STATE_HOME": f"{layout.HOME}/.state",
-    "XDG_DATA_HOME": layout.DATA_HOME,
-    "XDG_CONFIG_HOME": layout.CONFIG_HOME,
-    # No database file to damage, and no native library unpacked into the agent's /tmp.
-    "OPENCODE_DB": ":memory:",
-    "OPENCODE_DISABLE_FFF": "1",
-    "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
-    "BUN_RUNTIME_TRANSPILER_CACHE_PATH": "0",
-}
+_ENVIRONMENT = {"PATH": "/usr/bin", "SHELL": layout.SHELL}
 _commands: set[socket.socket] = set()  # the lines to the shell of those not cancelled
 
 
@@ -146,12 +132,13 @@ def _cancel_commands(_: None) -> None:
             _commands.pop().shutdown(socket.SHUT_RDWR)
 
 
-def _await_services(how: dict[str, bool]) -> None:
+def _await_services(how: dict[str, str | None]) -> None:
     for path in (layout.PROXY_SOCKET, layout.GRADER_SOCKET):
         with socket.socket(socket.AF_UNIX) as service:
-            service.connect(path)  # OpenCode would find out only after a minute of retries
-    if how["bridged"]:
+            service.connect(path)  # the agent would find out only after a minute of retries
+    if how["decompiler"] == "outside":
         _in_background(bridge.listen(layout.GHIDRA_PORT, _tell).serve_forever)
+    if how["decompiler"] != "inside":
         _tell(healthy=True, said="")
         return
     _start_relay(layout.GHIDRA_PORT, layout.GHIDRA_SOCKET)
@@ -170,14 +157,13 @@ def _await_services(how: dict[str, bool]) -> None:
 
 
 def _run_agent(launch: dict[str, Any]) -> None:
-    # OpenCode would fall back to another shell without a word.
-    if launch["config"].get("shell") != layout.SHELL or not os.access(layout.SHELL, os.X_OK):
-        raise RuntimeError("OpenCode was not given the no-exec shell")
-    settings = {"OPENCODE_CONFIG_CONTENT": json.dumps(launch["config"])}
+    # An agent may fall back to another shell without a word.
+    if not os.access(layout.SHELL, os.X_OK):
+        raise RuntimeError("the no-exec shell is missing")
     process = subprocess.Popen(
-        [layout.OPENCODE, *launch["arguments"]],
+        launch["command"],
         cwd=layout.WORK,
-        env={**launch["environment"], **_ENVIRONMENT, **settings},
+        env={**launch["environment"], **_ENVIRONMENT},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -11,7 +11,7 @@ DATA_HOME = "/home/data"
 # Read-only and empty: OpenCode would load settings and plugins from it.
 CONFIG_HOME = "/opt/nxrev/config"
 SHELL = "/opt/nxrev/bin/bash"
-OPENCODE = "/opt/opencode/opencode"
+AGENTS = "/opt/agents"  # a folder for each, by its name
 PYTHON = "/usr/bin/python3"
 
 SHELL_LINK = "/run/link/socket"
@@ -19,14 +19,14 @@ SHELL_SOCKET = f"{HOME}/shell.socket"
 PROXY_SOCKET = "/run/proxy/socket"
 GRADER_SOCKET = "/run/grader/socket"
 GHIDRA_SOCKET = "/run/ghidra/socket"
-# OpenCode speaks TCP only, so each service gets a port on the agent's own loopback.
+# An agent may speak TCP only, so each service gets a port on the agent's own loopback.
 PROXY_PORT, GRADER_PORT, GHIDRA_PORT = 8400, 8401, 8402
 
 MAX_MEMORY = 4096 * MIB  # of one command, all its processes together
 MAX_PROCESSES = 256  # threads included
 MAX_OUTPUT = 8 * MIB
 MAX_FILE = 256 * MIB
-MAX_EVENT = 32 * MIB  # one line of OpenCode's output
+MAX_EVENT = 32 * MIB  # one line of the agent's output
 
 
 class Scratch(NamedTuple):

@@ -31,6 +31,11 @@ def _make_a_page_executable() -> None:
         raise PermissionError
 
 
+def _find_agent() -> None:
+    if not any(Path(layout.AGENTS).iterdir()):
+        raise FileNotFoundError
+
+
 # Each must raise OSError.
 FORBIDDEN: dict[str, Callable[[], object]] = {
     "a copied program runs": _run_a_copy,
@@ -39,7 +44,7 @@ FORBIDDEN: dict[str, Callable[[], object]] = {
     "a program can be built in memory": lambda: os.memfd_create("probe"),
     "/proc/self/mem is writable": partial(os.open, "/proc/self/mem", os.O_WRONLY),
     "sockets can be opened": socket.socket,
-    "OpenCode's runtime is in reach": partial(os.stat, layout.OPENCODE),
+    "the agent's runtime is in reach": _find_agent,
 }
 
 

@@ -18,7 +18,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from nxrev_runner.sandbox.inside import layout, opencode_binary
+from nxrev_runner.sandbox.inside import layout
 
 # By the Debian package that has them.
 TOOLS = {
@@ -69,7 +69,8 @@ _LINKS = {
 _MOUNT_POINTS = (
     "/dev",
     "/proc",
-    *map(os.path.dirname, (layout.OPENCODE, layout.PROXY_SOCKET, layout.GRADER_SOCKET)),
+    layout.AGENTS,
+    *map(os.path.dirname, (layout.PROXY_SOCKET, layout.GRADER_SOCKET)),
     *(scratch.path for scratch in layout.SCRATCH.values()),
 )
 _UNUSED_PARTS = shutil.ignore_patterns(
@@ -160,7 +161,6 @@ def _versions(sources: Sources) -> dict[str, str]:
     objdump = subprocess.check_output([sources.programs["objdump"], "--version"], text=True)
     wabt = subprocess.check_output([sources.programs["wasm2wat"], "--version"], text=True)
     return {
-        "opencode": opencode_binary.VERSION,
         "machine": platform.machine(),
         "python": platform.python_version(),
         "binutils": objdump.split("\n")[0].split()[-1],

@@ -14,7 +14,8 @@ from typing import BinaryIO
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.control import SECRET_VARIABLE
 from nxrev_core.storage.cache import cache_dir
-from nxrev_runner.sandbox.base import Box, Check, Decompiler, Services
+from nxrev_runner.agents import AGENTS
+from nxrev_runner.sandbox.base import Box, Check, DecompilerServer, InsideServer, Services
 from nxrev_runner.sandbox.children import Child, child
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
 from nxrev_runner.sandbox.local import bubblewrap, machine
@@ -41,7 +42,7 @@ class LocalBackend:
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
-        self._installed: tuple[Path, Path] | None = None
+        self._installed: tuple[Path, dict[str, Path]] | None = None
 
     def obstacle(self) -> str | None:
         return machine.obstacle()
@@ -97,26 +98,26 @@ class LocalBackend:
         self,
         handout: dict[str, Path],
         sockets: Path | None,
-        other: Decompiler | None = None,
+        decompiler: DecompilerServer = None,
         services_up: Wait | None = None,
     ) -> AsyncIterator[PipedBox]:
-        toolbox, opencode = self._install()
+        toolbox, agents = self._install()
         proxy, grader = (sockets / "proxy", sockets / "grader") if sockets else (None, None)
-        own = sockets is not None and other is None
-        plan = bubblewrap.Plan(machine.bwrap(), toolbox, opencode, handout, proxy, grader, own)
+        own = decompiler if isinstance(decompiler, InsideServer) else None
+        plan = bubblewrap.Plan(machine.bwrap(), toolbox, agents, handout, proxy, grader, own)
         async with child(bubblewrap.command(plan), {}) as outer:
-            box = PipedBox(outer.output, outer.input.write, outer.death(), other)
-            async with box.verified(decompiler=sockets is not None, services_up=services_up):
+            box = PipedBox(outer.output, outer.input.write, outer.death(), decompiler)
+            async with box.verified(with_services=sockets is not None, services_up=services_up):
                 yield box
 
-    def _install(self) -> tuple[Path, Path]:
+    def _install(self) -> tuple[Path, dict[str, Path]]:
         if self._installed is None:
             if obstacle := self.obstacle():
                 raise UsageError(f"the local back end cannot work here: {obstacle}")
             try:
                 self._installed = (
                     machine.ensure_toolbox(self._say),
-                    machine.ensure_opencode(self._say),
+                    {name: agent.install(self._say) for name, agent in AGENTS.items()},
                 )
             except OSError as error:
                 raise UsageError(
@@ -149,9 +150,9 @@ class _LocalServices:
 
     @asynccontextmanager
     async def box(
-        self, handout: dict[str, Path], other: Decompiler | None = None
+        self, handout: dict[str, Path], decompiler: DecompilerServer
     ) -> AsyncIterator[Box]:
-        async with self.backend.box(handout, self.sockets, other, self.services_up) as box:
+        async with self.backend.box(handout, self.sockets, decompiler, self.services_up) as box:
             yield box
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.inside import layout
 from nxrev_runner.sandbox.inside.toolbox import package_path
 
@@ -17,12 +18,12 @@ _SYSTEM = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")
 class Plan:
     bwrap: str
     toolbox: Path
-    opencode: Path
+    agents: dict[str, Path]  # the folder of each, by its name
     handout: dict[str, Path]
     # The folders with the services' agent sockets. A box without them has only a shell.
     proxy: Path | None = None
     grader: Path | None = None
-    decompiler: bool = False
+    decompiler: InsideServer | None = None
 
 
 def outer_sandbox(bwrap: str) -> list[str]:
@@ -38,7 +39,7 @@ def outer_sandbox(bwrap: str) -> list[str]:
 def command(plan: Plan) -> list[str]:
     parts = {"agent": _agent(plan), "shell": _shell(plan)}
     if plan.decompiler:
-        parts["ghidra"] = _ghidra(plan)
+        parts["ghidra"] = _ghidra(plan, plan.decompiler)
     sizes = {name: scratch.mib * layout.MIB for name, scratch in layout.SCRATCH.items()}
     sizes["handout"] = sum(file.stat().st_size + layout.MIB for file in plan.handout.values()) + 1
     sizes["logs"] = 16 * layout.MIB
@@ -56,7 +57,6 @@ def command(plan: Plan) -> list[str]:
 
 def _agent(plan: Plan) -> list[str]:
     outside = {
-        layout.OPENCODE: plan.opencode.parent,
         layout.PROXY_SOCKET: plan.proxy,
         layout.GRADER_SOCKET: plan.grader,
     }
@@ -66,7 +66,10 @@ def _agent(plan: Plan) -> list[str]:
         if folder
         for word in ("--ro-bind", str(folder), str(Path(inside).parent))
     ]
-    root = ["--ro-bind", str(plan.toolbox), "/", *mounts]
+    mounts += ["--tmpfs", layout.AGENTS]
+    for name, folder in plan.agents.items():
+        mounts += ["--ro-bind", str(folder), f"{layout.AGENTS}/{name}"]
+    root = ["--ro-bind", str(plan.toolbox), "/", *mounts, "--remount-ro", layout.AGENTS]
     return _part("agent", plan, root, layout.python_command("agent_init"))
 
 
@@ -75,14 +78,19 @@ def _shell(plan: Plan) -> list[str]:
     return _part("shell", plan, root, layout.python_command("shell_server"))
 
 
-def _ghidra(plan: Plan) -> list[str]:
+def _ghidra(plan: Plan, server: InsideServer) -> list[str]:
     """It parses hostile files, so it too sees only its own code and the handout."""
     own = str(package_path("nxrev_ghidra"))
     packages = [folder for folder in sys.path if folder.endswith("-packages")]
-    folders = dict.fromkeys([*_SYSTEM, sys.base_prefix, sys.prefix, *packages, own])
+    folders = dict.fromkeys(
+        [*_SYSTEM, sys.base_prefix, sys.prefix, *packages, own, *server.folders]
+    )
     mounts = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
     mounts += ["--setenv", "PYTHONPATH", ":".join([*packages, str(Path(own).parent)])]
+    for name, value in server.environment.items():
+        mounts += ["--setenv", name, value]
     program = [sys.executable, "-m", "nxrev_ghidra", "--socket", layout.GHIDRA_SOCKET]
+    program += server.arguments
     # After the scratch folders, which would hide a Python that is installed under /tmp.
     return _part("ghidra", plan, [], [*mounts, "--remount-ro", "/", *program, layout.HANDOUT])
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nxrev_core.errors import UsageError
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
-from nxrev_runner.sandbox.inside import opencode_binary, toolbox
+from nxrev_runner.agents import AGENTS
+from nxrev_runner.sandbox.inside import toolbox
 from nxrev_runner.sandbox.local.bubblewrap import outer_sandbox
 
 APPARMOR_OBSTACLE = "AppArmor keeps bubblewrap from making a sandbox; `nxrev doctor` prints the fix"
@@ -22,7 +22,7 @@ _UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def obstacle() -> str | None:
-    if sys.platform != "linux" or platform.machine() not in opencode_binary.PACKAGES:
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         return f"it needs Linux on x86-64 or ARM64, not {sys.platform} on {platform.machine()}"
     if packages := missing_packages():
         return f"system packages are missing; run: {install_command(packages)}"
@@ -58,8 +58,7 @@ def bwrap() -> str:
 
 def missing_packages() -> list[str]:
     packages = [] if bwrap() else ["bubblewrap"]
-    if not _opencode_path().is_file() and not shutil.which("npm"):
-        packages.append("npm")
+    packages += [name for agent in AGENTS.values() for name in agent.missing_packages()]
     try:
         toolbox.Sources.find()
     except toolbox.MissingPartsError as error:
@@ -72,22 +71,6 @@ def install_command(packages: list[str]) -> str:
     if shutil.which("apt-get"):
         return f"sudo apt-get update && sudo apt-get install -y --no-install-recommends {names}"
     return f"your package manager's install command for {names}"
-
-
-def _opencode_path() -> Path:
-    return cache_dir() / f"opencode-{opencode_binary.VERSION}-{platform.machine()}" / "opencode"
-
-
-def ensure_opencode(say: Callable[[str], None]) -> Path:
-    binary = _opencode_path()
-    if not binary.is_file():
-        say(f"downloading OpenCode {opencode_binary.VERSION}")
-        try:
-            opencode_binary.download(binary)
-        except opencode_binary.DownloadError as error:
-            reason = one_line(str(error), 200)
-            raise UsageError(f"npm could not get OpenCode ({reason}); check its registry") from None
-    return binary
 
 
 def ensure_toolbox(say: Callable[[str], None]) -> Path:

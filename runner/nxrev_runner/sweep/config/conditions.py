@@ -42,7 +42,9 @@ def in_tasks(scored: Iterable[Entry], plans: Mapping[Cell, Plan]) -> Iterator[st
         prepared = plan.prepared
         if entry.attempt.task.files != prepared.hashes:
             yield f"the files of task {task} changed"
-        elif entry.attempt.prompt != render_prompt(prepared.task, prepared.files, plan.limits):
+        elif entry.attempt.prompt != render_prompt(
+            prepared.task, prepared.files, plan.setup.limits
+        ):
             yield f"the prompt of task {task} changed"
 
 

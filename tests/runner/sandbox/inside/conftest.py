@@ -12,6 +12,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from nxrev_runner.sandbox import choose_backend
+from nxrev_runner.sandbox.base import InsideServer
 
 
 class Ran(NamedTuple):
@@ -60,7 +61,7 @@ def shell(backend, markers, tmp_path_factory):
     handout = {file.name: file for file in (markers / "task").iterdir()}
     try:
         services = wait(stack.enter_async_context(chosen.services(runs, "control-secret")))
-        box = wait(stack.enter_async_context(services.box(handout)))
+        box = wait(stack.enter_async_context(services.box(handout, InsideServer())))
         yield run
     finally:
         wait(stack.aclose())
