@@ -108,6 +108,7 @@ class Origin(Frozen):
     family: str
     seed: int
     toolchain: str | None = None
+    version: int | None = None  # of the generator, where it has several
 
     @property
     def is_secret(self) -> bool:
@@ -128,6 +129,7 @@ class TaskConditions(Frozen):
     checkpoints: tuple[Checkpoint, ...] = ()
     origin: Origin | None = None
     counterpart: str | None = None  # the real task that a generated one stands in for
+    floors: int | None = None  # the height of a tower; None for any other task
 
     @property
     def family_or_id(self) -> str:
@@ -245,6 +247,17 @@ class Submission(Stored):
     message: str | None = None  # what broke
 
 
+# parts.jsonl
+
+
+class PartSubmission(Stored):
+    """One answer to a floor of a tower."""
+
+    submitted_at: datetime
+    part: str
+    floor: int | None  # the floor that it opens, from 1; None if it is wrong
+
+
 # agent.jsonl
 
 
@@ -340,6 +353,11 @@ class ToolFailures(Frozen):
     malformed: int = 0
 
 
+class Floors(Frozen):
+    opened: int  # the highest floor whose part was accepted
+    of: int
+
+
 class Result(Stored):
     id: str
     model: str
@@ -360,6 +378,8 @@ class Result(Stored):
     rules_version: int = 1
     other_models: tuple[str, ...] = ()  # those that served counted calls in place of `model`
     model_barred: bool = False  # a fault that another attempt of this model would meet too
+    floors: Floors | None = None  # a tower's score
+    floor_calls: tuple[int, ...] = ()  # for each floor up to the score: calls used to get there
 
     @property
     def known_tokens(self) -> Tokens | None:

@@ -13,8 +13,10 @@ from nxrev_core.records.attempt import (
     CallCounts,
     Cause,
     Ending,
+    Floors,
     GradedAnswer,
     Outcome,
+    PartSubmission,
     Reply,
     Result,
     Submission,
@@ -22,6 +24,7 @@ from nxrev_core.records.attempt import (
     Trigger,
     Verdict,
 )
+from nxrev_core.rules.floors import floor_calls
 from nxrev_core.rules.meter import Halt, Meter
 from nxrev_core.transcript.tool_failures import count_tool_failures
 
@@ -126,12 +129,12 @@ RULES: tuple[Rule, ...] = (
 )
 
 
-def outcome_of(cause: Cause, rejected: int) -> Outcome:
+def outcome_of(cause: Cause, answers: int) -> Outcome:
     if cause is Cause.ACCEPTED:
         return Outcome.PASS
     if cause in FAULTS:
         return Outcome.FAULT
-    return Outcome.FAIL if rejected else Outcome.NO_ANSWER
+    return Outcome.FAIL if answers else Outcome.NO_ANSWER
 
 
 def derive_result(
@@ -140,6 +143,7 @@ def derive_result(
     submissions: Sequence[Submission],
     ending: Ending | None,
     agent_log: Iterable[AgentEvent | Ending] = (),
+    parts: Sequence[PartSubmission] = (),
 ) -> Result:
     """`ending` is None when the runner died before it could write one."""
     ending = ending or _ending_of_dead_runner(attempt, calls)
@@ -159,12 +163,13 @@ def derive_result(
         malformed=_ends_malformed(replies),
     )
     rule = next(rule for rule in RULES if rule.applies(facts))
+    opened, height = floor_calls(parts, calls), attempt.task.floors
     return Result(
         id=attempt.id,
         model=attempt.model.id,
         task=attempt.task.id,
         scripted=attempt.model.scripted,
-        outcome=outcome_of(rule.cause, rejected),
+        outcome=outcome_of(rule.cause, rejected + len(parts)),
         cause=rule.cause,
         message=rule.message(facts),
         calls=CallCounts(counted=meter.counted, failed=meter.failed),
@@ -180,6 +185,8 @@ def derive_result(
         seconds=round(ending.seconds, 3),
         time=_split_time(meter, ending.at or 0),
         tool_failures=count_tool_failures(replies, agent_log),
+        floors=Floors(opened=len(opened), of=height) if height else None,
+        floor_calls=opened,
     )
 
 

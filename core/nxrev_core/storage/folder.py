@@ -16,6 +16,7 @@ from nxrev_core.records.attempt import (
     Attempt,
     Call,
     Ending,
+    PartSubmission,
     Rescore,
     Result,
     Submission,
@@ -26,6 +27,7 @@ from nxrev_core.storage import store
 ATTEMPT = "attempt.json"
 CALLS = "calls.jsonl"
 SUBMISSIONS = "submissions.jsonl"
+PARTS = "parts.jsonl"
 AGENT = "agent.jsonl"
 RESULT = "result.json"
 RESCORES = "rescores.jsonl"
@@ -104,6 +106,9 @@ class AttemptFolder:
     def submissions(self) -> Iterator[Submission]:
         return store.read_lines(self.path / SUBMISSIONS, Submission.model_validate)
 
+    def parts(self) -> Iterator[PartSubmission]:
+        return store.read_lines(self.path / PARTS, PartSubmission.model_validate)
+
     def agent_log(self) -> Iterator[AgentEvent | Ending]:
         return store.read_lines(self.path / AGENT, _agent_line)
 
@@ -116,7 +121,8 @@ class AttemptFolder:
         """The result that the logs give, with no other input."""
         ending = next((line for line in self.agent_log() if isinstance(line, Ending)), None)
         calls, submissions = list(self.calls()), list(self.submissions())
-        return derive_result(self.attempt(), calls, submissions, ending, self.agent_log())
+        parts = list(self.parts())
+        return derive_result(self.attempt(), calls, submissions, ending, self.agent_log(), parts)
 
     def close(self) -> Result:
         """Write the result. The caller holds the lock, and the services have let go."""
