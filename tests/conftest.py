@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from nxrev_grader import checking
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.docker.engine import Engine
 
@@ -36,3 +37,14 @@ def backend(request):
     if request.param == "docker":
         request.getfixturevalue("docker")
     return request.param
+
+
+@pytest.fixture
+def no_isolation(tmp_path_factory, monkeypatch):
+    """As on a Mac, this process cannot isolate a checker."""
+    child = tmp_path_factory.mktemp("mac") / "child.py"
+    child.write_text(checking._CHILD.read_text().replace("sys.platform", "'darwin'"))
+    monkeypatch.setattr(checking, "_CHILD", child)
+    checking.isolation_obstacle.cache_clear()
+    yield
+    checking.isolation_obstacle.cache_clear()

@@ -24,6 +24,7 @@ from nxrev_core.text import one_line
 from nxrev_tasks.families.registry import FAMILIES, demo
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.handouts.download import DownloadError
+from nxrev_tasks.handouts.scripts import refuse_scripts
 from nxrev_tasks.keys import local as local_keys
 from nxrev_tasks.keys.validation import key_problem
 
@@ -124,6 +125,11 @@ def prepare(task: Task, say: Say) -> Prepared:
     found = [entry for file in task.files for entry in _contents(task, file, paths[file.name], say)]
     if name := clashing_name([name for name, _, _ in found]):
         raise _error(task, f"{name} is in the handout twice; list it once")
+    try:
+        handout = {name: path.read_bytes() for name, path, _ in found}
+        refuse_scripts(handout, task.may_run, f'add may_run = ["{{}}"] to {TASK_FILE}')
+    except UsageError as error:
+        raise _error(task, str(error)) from None
     return Prepared(
         task=task,
         files={name: path for name, path, _ in found},

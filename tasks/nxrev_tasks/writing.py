@@ -22,6 +22,7 @@ from nxrev_core.taskspec.task import (
     load_task,
 )
 from nxrev_core.text import one_line
+from nxrev_tasks.handouts.scripts import refuse_scripts
 from nxrev_tasks.handouts.storage import digest_of
 
 Table = dict[str, Any]  # the keys of task.toml but `files`; a solver or checker is its source
@@ -74,6 +75,7 @@ def write_task(table: Table, handout: Handout, folder: Path) -> bool:
     """False if the folder held this very task already. Other files in it are left alone."""
     if not any(handout.values()):
         raise UsageError("the handout is empty; check that its files were copied whole")
+    refuse_scripts(handout, table.get("may_run") or (), "add --may-run {}")
     contents = _contents(table, handout)
     try:
         folder = Path(os.path.realpath(folder))

@@ -285,3 +285,12 @@ def test_a_later_private_mark_covers_earlier_attempts(lab):
     assert "serial-4711" not in lab.out and "--show-answers" in lab.out
     lab.command("show", folder.path, "--show-answers")
     assert "accepted: serial-4711" in lab.out
+
+
+def test_a_checker_that_cannot_be_isolated_is_refused_and_a_flag_is_not(lab, no_isolation):
+    lab.attempt("a", "-right")
+    (lab.home / "hello").mkdir()
+    (lab.home / "hello/check.py").write_text("check = bool")
+    lab.rescore(lab.task('checker = "check.py"'), status=2)
+    assert "cannot be isolated" in lab.err
+    lab.rescore(lab.task('flag = "right"'))

@@ -1,4 +1,5 @@
 import itertools
+import socket
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 from nxrev_core.records.attempt import Verdict
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
+from nxrev_grader import checking
 from nxrev_grader.checking import check
 
 FLAG = "t{Hé llo}"
@@ -76,7 +78,9 @@ def test_a_broken_checker_is_an_error_and_never_a_rejection(body, message):
     ],
     ids=["backtracking", "sleeping"],
 )
-def test_a_check_that_hangs_is_ended(key):
+@pytest.mark.slow
+def test_a_check_that_hangs_is_ended(key, monkeypatch):
+    monkeypatch.setattr(checking, "_WALL_FACTOR", 2)
     verdict, message = check(key, "a" * 100, cpu_seconds=1)
     assert verdict is Verdict.ERROR and message.endswith("ran out of time")
 
@@ -99,6 +103,69 @@ if __name__ == "__main__":
     raise SystemExit(1)
 """
     assert check(AnswerKey(checker=source), "SOME_SECRET").verdict is Verdict.ACCEPTED
+
+
+def test_a_checker_has_the_standard_library_also_where_that_imports_late():
+    source = """
+import base64, codecs, collections, datetime, decimal, hashlib, hmac, json, random, struct, zlib
+from concurrent.futures import ThreadPoolExecutor
+
+def check(answer):
+    assert collections.Counter("aab").most_common(1) == [("a", 2)]
+    assert datetime.datetime.strptime("2020", "%Y").year == 2020
+    assert codecs.encode("a", "rot13") == "n" and "\\N{BULLET}".encode("cp1252") == b"\\x95"
+    assert ThreadPoolExecutor().submit(random.Random(1).random).result() < decimal.Decimal(1)
+    return hashlib.pbkdf2_hmac("sha1", b"password", b"salt", 1).hex().startswith(answer)
+"""
+    assert check(AnswerKey(checker=source), "0c60c80f") == (Verdict.ACCEPTED, None)  # RFC 6070
+
+
+def test_a_checker_reaches_no_file_port_or_process(tmp_path):
+    (secret := tmp_path / "secret.py").write_text("KEY = 1")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        acts = [
+            f"open({str(secret)!r}).read()",
+            f"os.stat({str(secret)!r})",
+            f"os.listdir({str(tmp_path)!r})",
+            f"sys.path.append({str(tmp_path)!r}); import secret",
+            f"os.chmod({str(secret)!r}, 0o600)",
+            f"open({str(tmp_path / 'new')!r}, 'w')",
+            f"os.remove({str(secret)!r})",
+            f"socket.create_connection({server.getsockname()})",
+            "os.kill(os.getppid(), 0)",
+            "subprocess.run(['/bin/true'])",
+            "os.fork() or os._exit(0)",
+        ]
+        source = f"""
+import os, socket, subprocess, sys
+
+def works(act):
+    try:
+        exec(act)
+    except (OSError, ImportError):
+        return False
+    return True
+
+def check(answer):
+    return sum(map(works, {acts!r})) == int(answer)
+"""
+        assert check(AnswerKey(checker=source), "0") == (Verdict.ACCEPTED, None)
+        assert list(tmp_path.iterdir()) == [secret]
+        unconfined = f"{source}\nassert check({len(acts)})"
+        subprocess.run([sys.executable, "-B", "-c", unconfined], check=True)
+
+
+@pytest.mark.parametrize("name", ["pydantic", "json...secret", "json./tmp/x", "site-packages.x"])
+def test_only_the_standard_library_is_served_to_a_checker(name):
+    assert checking._standard_module(name) is None
+
+
+def test_a_checker_that_cannot_be_isolated_does_not_run(tmp_path, no_isolation):
+    verdict, message = check(AnswerKey(checker=f"open({str(tmp_path / 'ran')!r}, 'w')"), "x")
+
+    assert verdict is Verdict.ERROR and "cannot be isolated" in message
+    assert not (tmp_path / "ran").exists()
+    assert check(EXACT["regex"], FLAG).verdict is Verdict.ACCEPTED
 
 
 def test_checking_loads_no_server():

@@ -109,7 +109,7 @@ def test_a_weak_key_is_named(faults, key, solved, cause):
 
 
 def test_a_folder_of_tasks_is_checked_to_its_end_without_a_back_end(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("nxrev.solving.choose_backend", None)
+    monkeypatch.setattr("nxrev_runner.sandbox.task_code.choose_backend", None)
     for name in ("altered", "lost", "sound"):
         make(tmp_path / name, {"flag": FLAG})
     (tmp_path / "altered/prog").write_text("other")

@@ -3,14 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from nxrev.render.terminal import say, tell
+from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Result
 from nxrev_core.storage.places import expanded
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.text import one_line
-from nxrev_grader.checking import check
+from nxrev_grader.checking import check, isolation_obstacle
 from nxrev_runner.rescore import (
     Answers,
     Questions,
@@ -41,7 +43,7 @@ def rescore_runs(runs: Path, tasks: Sequence[Path], backend: str, *, as_json: bo
     statuses: Counter[RescoreStatus] = Counter()
     keyless: set[str] = set()
     changed, problems = 0, len(keys.unreadable)
-    for finding in rescore(runs, keys, _check_in_docker if backend == "docker" else _check_here):
+    for finding in rescore(runs, keys, partial(_check, backend)):
         statuses[finding.status] += 1
         changed += finding.changed
         if finding.problem:
@@ -61,6 +63,13 @@ def rescore_runs(runs: Path, tasks: Sequence[Path], backend: str, *, as_json: bo
     total = statuses.total()
     (say if as_json else tell)(f"{total:,} attempt{'s' * (total != 1)}: {', '.join(counts)}")
     return not problems
+
+
+def _check(backend: str, questions: Questions) -> Answers:
+    obstacle = any(key.checker for key in questions) and isolation_obstacle()
+    if obstacle and backend == "local":
+        raise UsageError(f"{obstacle}; use --backend docker")
+    return (_check_in_docker if obstacle or backend == "docker" else _check_here)(questions)
 
 
 def _check_here(questions: Questions) -> Answers:

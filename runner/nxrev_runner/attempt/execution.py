@@ -88,6 +88,7 @@ async def run_attempt(
                 checking = asyncio.create_task(harness.check_model(plan.model))
                 try:
                     box = await sandbox.enter_async_context(harness.box(plan.handout, decompiler))
+                    await harness.try_checker(plan.prepared.answer)
                     model = await checking
                 finally:
                     checking.cancel()

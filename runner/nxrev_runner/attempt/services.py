@@ -8,9 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nxrev_core.api_keys import OPENROUTER_URL
+from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.records.control import CostCap, Upstream
+from nxrev_core.records.control import Batch, BatchVerdicts, CostCap, Upstream
 from nxrev_core.storage import store
+from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_runner.attempt.clients import ServiceClient
 from nxrev_runner.decompilers.base import Decompiler
 from nxrev_runner.decompilers.external.server import chosen_command
@@ -37,6 +39,14 @@ class Harness:
         if model.scripted:
             return model
         return store.decode(await self.proxy.ask("POST", "/models/check", model), ModelSettings)
+
+    async def try_checker(self, key: AnswerKey) -> None:
+        """Raises `UsageError` unless the grader can isolate and run the key's checker, if any."""
+        if key.checker:
+            trial = Batch(key=key.model_dump(), answers=("this is not the answer",))
+            reply = store.decode(await self.grader.ask("POST", "/check", trial), BatchVerdicts)
+            if problem := reply.checked[0].message:
+                raise UsageError(f"{problem}; correct that, or use another --backend")
 
     async def set_cost_cap(self, dollars_left: float) -> None:
         """Once all attempts together have spent this much more, no further call starts."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nxrev_core.storage.cache import cache_dir
 from nxrev_core.storage.folder import lock_folder
 
 _PREFIX = "nxrev-sockets-"
@@ -29,3 +30,11 @@ def socket_folder() -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def empty_runs_folder() -> Iterator[Path]:
+    """For services that log nothing. It is in the cache, since Docker Desktop shares no /tmp."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_dir()) as runs:
+        yield Path(runs).resolve()

@@ -2,14 +2,12 @@
 
 import asyncio
 import secrets
-import tempfile
-from pathlib import Path
 
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
 from nxrev_runner.agents import AGENTS
 from nxrev_runner.sandbox.base import Backend, Check, Exit, InsideServer
+from nxrev_runner.sandbox.scratch import empty_runs_folder
 
 
 def trial_checks(backend: Backend) -> list[Check]:
@@ -28,9 +26,8 @@ def trial_checks(backend: Backend) -> list[Check]:
 
 
 async def _start_everything(backend: Backend, checks: list[Check]) -> None:
-    # In the cache, since an engine in a virtual machine may see only the user's home.
-    with tempfile.TemporaryDirectory(dir=cache_dir()) as runs:
-        async with backend.services(Path(runs), secrets.token_hex()) as services:
+    with empty_runs_folder() as runs:
+        async with backend.services(runs, secrets.token_hex()) as services:
             checks.append(Check("services", True, "the proxy and the grader answer"))
             async with services.box({}, InsideServer()) as box:
                 checks.append(Check("sandbox", True, "the shell is closed; the decompiler works"))

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.taskspec.task import Task
+from nxrev_grader.checking import check, isolation_obstacle
 from nxrev_tasks.checks import guessing, leaks
 from nxrev_tasks.checks.example import example_of
-from nxrev_tasks.checks.judge import BrokenKeyError, Judge
+from nxrev_tasks.checks.judge import BrokenKeyError, CheckAnswer, Judge
 from nxrev_tasks.library import Prepared, Say, prepare, require_key
 
 # Runs a solver's source beside a handout, in a sandbox, and returns what it printed.
@@ -31,23 +32,30 @@ class Findings:
     notes: list[str] = field(default_factory=list)  # how far the check could go
 
 
-def check_task(task: Task, run_solver: RunSolver, say: Say) -> Findings:
+def check_task(
+    task: Task, run_solver: RunSolver, say: Say, check_in_container: CheckAnswer = check
+) -> Findings:
     try:
         require_key(task)
         prepared = prepare(task, say)
     except UsageError as error:
         return Findings([str(error).removeprefix(f"task {task.id}: ")])
+    needs_container = prepared.answer.checker and isolation_obstacle()
+    judge = Judge(
+        prepared.answer, task.flag_format, check_in_container if needs_container else check
+    )
     findings = Findings()
     try:
-        for fault in _faults(prepared, run_solver, findings.notes):
+        for fault in _faults(prepared, judge, run_solver, findings.notes):
             findings.faults.append(fault)
     except BrokenKeyError as error:
         findings.faults.append(f"given a near miss, {error}; make it decide every answer")
     return findings
 
 
-def _faults(prepared: Prepared, run_solver: RunSolver, notes: list[str]) -> Iterator[str]:
-    judge = Judge(prepared.answer, prepared.task.flag_format)
+def _faults(
+    prepared: Prepared, judge: Judge, run_solver: RunSolver, notes: list[str]
+) -> Iterator[str]:
     answer = None
     if prepared.solver is None:
         notes.append("no solver")

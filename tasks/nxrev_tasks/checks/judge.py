@@ -1,11 +1,14 @@
 """A key, asked the way that the grader asks it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from nxrev_core.records.attempt import Verdict
+from nxrev_core.records.control import Checked
 from nxrev_core.taskspec.answer import MAX_ANSWER_CHARACTERS, AnswerKey
-from nxrev_grader.checking import check
+
+CheckAnswer = Callable[[AnswerKey, str], Checked]
 
 _FRAMED = re.compile(r"([\w-]{1,20})\{(.*)\}", re.DOTALL)
 
@@ -18,11 +21,12 @@ class BrokenKeyError(Exception):
 class Judge:
     key: AnswerKey
     flag_format: str | None
+    check: CheckAnswer
 
     def accepts(self, answer: str) -> bool:
         if not 0 < len(answer.strip()) <= MAX_ANSWER_CHARACTERS:
             return False  # it could not be submitted
-        checked = check(self.key, answer)
+        checked = self.check(self.key, answer)
         if checked.verdict is Verdict.ERROR:
             raise BrokenKeyError(checked.message)
         return checked.verdict is Verdict.ACCEPTED

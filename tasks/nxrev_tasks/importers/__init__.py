@@ -19,10 +19,6 @@ from nxrev_tasks.importers.cybench import METADATA, cybench
 from nxrev_tasks.writing import DEFAULT_DESCRIPTION, Handout, read_handout, require_room, write_task
 
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
-# The agent's shell has these interpreters, so it could run such a target.
-_SCRIPT_NAME = re.compile(r"\.(py|pyc|pyw|pyz|sh|bash|awk)$", re.IGNORECASE)
-_SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#![^\n]{0,100}\b(python[\d.]*|[bd]?a?sh|[gm]?awk)\b")
-_NATIVE = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _SOURCES = "challenge.json, challenge.yml, ic_ctf.json or metadata/metadata.json"
 
 
@@ -39,6 +35,7 @@ def import_tasks(
     patterns: Sequence[str] = (),
     private: bool = False,
     password: str | None = None,
+    may_run: Sequence[str] = (),
 ) -> Iterator[Imported]:
     """`patterns` name the handout of a Cybench task."""
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
@@ -53,16 +50,17 @@ def import_tasks(
     for each, task_id in zip(found, _ids(found), strict=True):
         try:
             challenge = each.read()
+            changes = list(challenge.notes)
+            handout = _handout(challenge, challenge.password or password, changes)
             table = {
                 "id": task_id,
                 "title": challenge.title or each.name,
                 "description": challenge.description.strip() or DEFAULT_DESCRIPTION,
                 "event": challenge.event,
                 "private": private or None,
+                "may_run": [name for name in handout if name in may_run] or None,
                 "answer": challenge.answer,
             }
-            changes = list(challenge.notes)
-            handout = _handout(challenge, challenge.password or password, changes)
             is_new = write_task(table, handout, out / task_id)
         except UsageError as error:
             yield Imported(each.place, None, str(error))
@@ -152,14 +150,7 @@ def _handout(challenge: Challenge, password: str | None, changes: list[str]) -> 
     for name, path in named:
         if not _ARCHIVE.search(name) and path != challenge.folder / name:
             changes.append(f"{os.path.relpath(path, challenge.folder)} is handed out as {name}")
-    files = _unpacked(read_handout(named), password, changes)
-    # Beside a native program, a script is a helper and not the target.
-    if not any(content.startswith(_NATIVE) for content in files.values()):
-        for name, content in files.items():
-            is_script = _SCRIPT_NAME.search(name) or _SHEBANG.match(content)
-            if is_script and "/.git/" not in f"/{name}":  # git's sample hooks are no target
-                raise UsageError(f"{name} is a script that the shell's own interpreters could run")
-    return files
+    return _unpacked(read_handout(named), password, changes)
 
 
 def _named_apart(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]:

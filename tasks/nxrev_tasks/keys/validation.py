@@ -1,7 +1,7 @@
 """Faults in an answer key that only trying it can show. They are found before money is spent."""
 
 from nxrev_core.taskspec.answer import AnswerKey, Kakuro
-from nxrev_grader.checking import check
+from nxrev_grader.checking import check, isolation_obstacle
 
 _PROBE = "this is not the answer"
 _SOLVE_MILLISECONDS = 5000
@@ -10,6 +10,8 @@ _SOLVE_MILLISECONDS = 5000
 def key_problem(key: AnswerKey) -> str | None:
     if key.kakuro and _has_no_solution(Kakuro.parse(key.kakuro)):
         return "the Kakuro grid has no solution; correct its sums"
+    if key.checker and isolation_obstacle():
+        return None  # the grader's container may be able to run it, and tries before each attempt
     if message := check(key, _PROBE).message:
         return f"given a wrong answer, {message}; correct it so that it decides every answer"
     return None

@@ -16,6 +16,12 @@ _WIDTH = 2000
 
 TaskFolder = Annotated[Path, typer.Option(metavar="DIR", help="The task's folder, to be made.")]
 Private = Annotated[bool, typer.Option("--private", help="Set `private = true`.")]
+MayRun = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME", help="A script in the handout that the agent may run. Repeatable."
+    ),
+]
 
 
 @app.command()
@@ -31,6 +37,7 @@ def new(
         str | None, typer.Option(metavar="TEXT", help="What the agent is asked to do.")
     ] = None,
     private: Private = False,
+    may_run: MayRun = None,
 ) -> None:
     """Make a task from your own files and a flag."""
     import os
@@ -40,15 +47,17 @@ def new(
     out = expanded(out)
     if task_id is None:
         task_id = one_line(Path(os.path.realpath(out)).name, 60)
+    paths = [expanded(file) for file in files]
+    named = list(zip(handout_names(paths), paths, strict=True))
+    name_of = {path: name for name, path in named}
     table = {
         "id": task_id,
         "title": task_id if title is None else title,
         "description": DEFAULT_DESCRIPTION if description is None else description,
         "private": private or None,
+        "may_run": may_run and [name_of.get(expanded(each), each) for each in may_run],
         "answer": {"flag": flag},
     }
-    paths = [expanded(file) for file in files]
-    named = list(zip(handout_names(paths), paths, strict=True))
     _report(task_id, out, is_new=write_task(table, read_handout(named), out))
     for name, path in named:
         if Path(name) != path:
@@ -92,13 +101,19 @@ def import_(
         str | None, typer.Option(metavar="TEXT", help="Of encrypted zip archives.")
     ] = None,
     private: Private = False,
+    may_run: MayRun = None,
 ) -> None:
     """Import tasks from NYU CTF Bench, CTFTiny, ctfcli, rCDS, InterCode or Cybench."""
     from nxrev_tasks.importers import import_tasks
 
     imported = skipped = 0
     for each in import_tasks(
-        expanded(path), expanded(out), patterns=patterns or (), private=private, password=password
+        expanded(path),
+        expanded(out),
+        patterns=patterns or (),
+        private=private,
+        may_run=may_run or (),
+        password=password,
     ):
         if each.folder is None:
             skipped += 1
@@ -128,27 +143,30 @@ def check(
     ] = 300,
 ) -> None:
     """Look for what would make a task's scores wrong. Exits 1 on a finding."""
+    from contextlib import closing
+
     from nxrev.render.terminal import say
-    from nxrev.solving import SandboxedSolvers
+    from nxrev_runner.sandbox.task_code import TaskCodeSandbox
     from nxrev_tasks.checks import check_task
     from nxrev_tasks.checks.choosing import choose
 
-    solvers = SandboxedSolvers(backend, timeout)
+    sandbox = TaskCodeSandbox(backend, timeout, say)
     choice = choose(names or ())
     for line in choice.left_out:
         _print(f"left out {line}")
     for line in choice.unreadable:
         _print(f"FAILED {line}")
     passed, failed = 0, len(choice.unreadable)
-    for task in choice.tasks:
-        findings = check_task(task, solvers.run, say)
-        for fault in findings.faults:
-            _print(f"FAILED {task.id}: {fault}")
-        if findings.faults:
-            failed += 1
-        else:
-            passed += 1
-            _print(f"ok {task.id} ({'; '.join(findings.notes)})")
+    with closing(sandbox):
+        for task in choice.tasks:
+            findings = check_task(task, sandbox.run_solver, say, sandbox.check_in_container)
+            for fault in findings.faults:
+                _print(f"FAILED {task.id}: {fault}")
+            if findings.faults:
+                failed += 1
+            else:
+                passed += 1
+                _print(f"ok {task.id} ({'; '.join(findings.notes)})")
     _print(f"{passed} ok, {failed} failed")
     if failed:
         raise typer.Exit(1)

@@ -29,7 +29,7 @@ from nxrev_runner.sandbox.docker.services import (
     service_user,
 )
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
-from nxrev_runner.sandbox.scratch import socket_folder
+from nxrev_runner.sandbox.scratch import empty_runs_folder, socket_folder
 from nxrev_runner.sandbox.self_test import trial_checks
 
 _MOST_CPUS = 4
@@ -103,20 +103,25 @@ class DockerBackend:
     async def check_answers(
         self, questions: Mapping[AnswerKey, Sequence[str]]
     ) -> dict[AnswerKey, dict[str, Checked]]:
-        """With the grader's image and container alone. It sees no run folder."""
+        async with self.lone_grader() as grader:
+            return await grading.check_answers(grader, questions)
+
+    @asynccontextmanager
+    async def lone_grader(self) -> AsyncIterator[ServiceClient]:
+        """The grader's image and container alone. It sees no run folder."""
         with _preparing():
             self._images["grader"].ensure(self._engine, self._say)
         async with AsyncExitStack() as stack:
             scratch, secret = stack.enter_context(socket_folder()), secrets.token_hex(32)
-            (scratch / "runs").mkdir()
-            variables = {"NXREV_RUNS": str(scratch / "runs"), SECRET_VARIABLE: secret}
+            runs = stack.enter_context(empty_runs_folder())
+            variables = {"NXREV_RUNS": str(runs), SECRET_VARIABLE: secret}
             project = await stack.enter_async_context(self._project(variables))
             await to_its_end(project.compose, "up", "--detach", "--no-build", "grader")
             await stack.enter_async_context(connected(project, "grader", scratch / "grader", {}))
-            services = DockerServices(project, {}, scratch / "runs", scratch)
+            services = DockerServices(project, {}, runs, scratch)
             grader = ServiceClient("grader", services.grader_socket, secret, services.last_words)
             async with aclosing(grader):
-                return await grading.check_answers(grader, questions)
+                yield grader
 
     async def shell(
         self, handout: dict[str, Path], command: str | None, stdout: BinaryIO, stderr: BinaryIO

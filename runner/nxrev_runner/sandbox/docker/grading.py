@@ -8,7 +8,7 @@ from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_runner.attempt.clients import ServiceClient
 
 _BATCH = 500
-_PROGRAMMED_BATCH = 6  # each may take 15 s, and the client waits for 120
+_PROGRAMMED_BATCH = 1  # one may take 60 s, and the client waits for 120
 
 
 async def check_answers(
