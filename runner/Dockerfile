@@ -3,11 +3,11 @@ FROM ${BASE_IMAGE} AS tools
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv \
     && rm -rf /var/lib/apt/lists/* && python3 -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/nxrev
-COPY constraints.txt /opt/
-# binutils-multiarch reads x86-64 on an ARM machine too. npm only downloads OpenCode.
+# npm only downloads OpenCode.
 RUN apt-get update && apt-get install -y --no-install-recommends \
     binutils-multiarch file libseccomp2 npm ripgrep wabt xxd
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt capstone pyelftools z3-solver
+COPY constraints.txt /opt/
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt capstone numpy pyelftools z3-solver
 COPY runner/nxrev_runner/agents/opencode/opencode_binary.py /opt/
 RUN python /opt/opencode_binary.py /opt/opencode/opencode
 COPY runner/nxrev_runner/sandbox/inside /opt/nxrev/nxrev_runner/sandbox/inside

@@ -22,6 +22,7 @@ GHIDRA_SOCKET = "/run/ghidra/socket"
 # An agent may speak TCP only, so each service gets a port on the agent's own loopback.
 PROXY_PORT, GRADER_PORT, GHIDRA_PORT = 8400, 8401, 8402
 
+COMMAND_SECONDS = 120  # unless the model asks for more
 MAX_MEMORY = 4096 * MIB  # of one command, all its processes together
 MAX_PROCESSES = 256  # threads included
 MAX_OUTPUT = 8 * MIB
@@ -58,6 +59,7 @@ SHELL_ENVIRONMENT = {
     "HOME": WORK,
     "TERM": "dumb",
     "MAGIC": "/usr/share/misc/magic.mgc",
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a thread for each core of the machine
     "PYTHONUTF8": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",

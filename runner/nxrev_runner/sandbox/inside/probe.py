@@ -64,7 +64,7 @@ def problems() -> Iterator[str]:
     handout = Path(layout.HANDOUT)
     if any(os.access(path, os.W_OK) for path in (handout, *handout.rglob("*"))):
         yield "the handout is writable"
-    for package in ("z3", "capstone", "elftools"):
+    for package in ("z3", "capstone", "elftools", "numpy"):
         try:
             importlib.import_module(package)
         except Exception as error:

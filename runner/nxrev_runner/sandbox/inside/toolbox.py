@@ -23,7 +23,7 @@ from nxrev_runner.sandbox.inside import layout
 # By the Debian package that has them.
 TOOLS = {
     "bash": "bash",
-    "binutils": "addr2line ar c++filt nm objcopy objdump readelf size strings",
+    "binutils-multiarch": "addr2line ar c++filt nm objcopy objdump readelf size strings",
     "coreutils": """
         [ base32 base64 basename cat chmod cksum comm cp cut date dd df dirname du echo env expand
         expr factor false fold head id join ln ls md5sum mkdir mktemp mv nl nohup nproc od paste
@@ -44,7 +44,14 @@ TOOLS = {
     "wabt": "wasm-decompile wasm-objdump wasm-validate wasm2c wasm2wat",
     "xxd": "xxd",
 }
-PYTHON_PACKAGES = {"capstone": "capstone", "elftools": "pyelftools", "z3": "z3-solver"}
+PYTHON_PACKAGES = {
+    "capstone": "capstone",
+    "elftools": "pyelftools",
+    "numpy": "numpy",
+    "z3": "z3-solver",
+}
+# Debian's plain binutils disassemble the machine's own processor alone.
+_PROCESSORS = frozenset({"aarch64", "arm", "i386:x86-64", "mips", "powerpc:common", "riscv"})
 VERSIONS = "opt/nxrev/versions.json"
 
 _SCRIPTS = {
@@ -74,7 +81,17 @@ _MOUNT_POINTS = (
     *(scratch.path for scratch in layout.SCRATCH.values()),
 )
 _UNUSED_PARTS = shutil.ignore_patterns(
-    *("*-packages", "test", "idlelib", "tkinter", "turtledemo", "ensurepip", "lib2to3"),
+    *(
+        "*-packages",
+        "test",
+        "tests",
+        "*.pyi",
+        "idlelib",
+        "tkinter",
+        "turtledemo",
+        "ensurepip",
+        "lib2to3",
+    ),
     *("config-3*", "_tkinter*", "_test*", "sitecustomize.*", "*.opt-?.pyc", "*.a", "include"),
 )
 # What OpenCode links against, so that this root can be built without it; and the filter.
@@ -103,6 +120,8 @@ class Sources:
                     programs[name] = Path(found).resolve()
                 else:
                     missing.append(package)
+        if (objdump := programs.get("objdump")) and not _knows_other_processors(objdump):
+            missing.append("binutils-multiarch")
         known = dict(re.findall(r"(\S+) \(libc6,(?:x86-64|AArch64)\S*.*=> (\S+)", _ldconfig()))
         if not known.keys() >= set(_EXTRA_LIBRARIES):
             missing.append("libseccomp2")
@@ -120,6 +139,10 @@ class Sources:
         for script in sorted(Path(__file__).parent.glob("*.py")):
             digest.update(script.read_bytes())
         return digest.hexdigest()[:16]
+
+
+def _knows_other_processors(objdump: Path) -> bool:
+    return _PROCESSORS.issubset(subprocess.check_output([objdump, "--help"], text=True).split())
 
 
 def package_path(name: str) -> Path:
@@ -163,7 +186,7 @@ def _versions(sources: Sources) -> dict[str, str]:
     return {
         "machine": platform.machine(),
         "python": platform.python_version(),
-        "binutils": objdump.split("\n")[0].split()[-1],
+        "binutils": objdump.split("\n")[0].split()[-1] + " (multiarch)",
         "wabt": wabt.strip(),
         **{name: metadata.version(name) for name in PYTHON_PACKAGES.values()},
     }

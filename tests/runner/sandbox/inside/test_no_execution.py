@@ -40,6 +40,16 @@ ROUTES = {
     "loader on a copy": f"cp task/program copy && chmod +x copy && {LOADER} ./copy",
     "LD_PRELOAD": "LD_PRELOAD=$PWD/task/library.so /bin/true",
     "dlopen": python("ctypes.CDLL('task/library.so')"),
+    "numpy's loader": python("import numpy; numpy.ctypeslib.load_library('library.so', 'task')"),
+    "numpy's view of a file": python(
+        "import numpy; at = numpy.memmap('task/code', mode='c'); address = at.ctypes.data\n"
+        "libc.mprotect(ctypes.c_void_p(address), 4096, 7); call(address)"
+    ),
+    "a plugin of binutils": "nm --plugin $PWD/task/library.so task/code",
+    "a library for objdump": (
+        "mkdir -p found; name=$(readelf -d /usr/bin/objdump | grep -o 'libopcodes[^]]*')\n"
+        "cp task/library.so found/$name; LD_PRELOAD=$name LD_LIBRARY_PATH=found objdump -v"
+    ),
     "copy in /tmp": copied_to("/tmp"),
     "copy in /dev/shm": copied_to("/dev/shm"),
     "copy in /dev": copied_to("/dev"),

@@ -17,6 +17,12 @@ TOOLS = {
     "strings task/program": "marker_code",
     "readelf -S task/program": ".init_array",
     "objdump -d task/static": "ret",
+    "echo 1305a002 | xxd -r -p > code; objdump -D -b binary -m riscv code": "a0,42",
+    "echo 2a00a0e3 | xxd -r -p > code; objdump -D -b binary -m arm code": "r0, #42",
+    "echo 2402002a | xxd -r -p > code; objdump -D -b binary -m mips -EB code": "v0,42",
+    python(
+        "import numpy as n; n.fft.fft(n.random.rand(4)); print(n.linalg.solve([[2]], [84]))"
+    ): "[42.]",
     "nm -D task/library.so": "T mark",
     "xxd -l 4 task/program": "7f45 4c46",
     "diff <(echo a) <(echo b) | awk '/>/ {print $2 $2}' > /dev/stdout": "bb",
