@@ -9,6 +9,7 @@ from nxrev_core.records.attempt import Attempt
 from nxrev_core.storage.folder import ATTEMPT, AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.taskspec.task import load_task
+from nxrev_tasks.folders import tasks_below
 
 
 def names(logs: Iterable[Path], task_folders: Iterable[Path]) -> frozenset[str]:
@@ -36,7 +37,8 @@ def mark_attempts(
 
 
 def _declared(task_folders: Iterable[Path]) -> frozenset[str]:
-    tasks = (load_task(folder, needs_files=False) for folder in task_folders)
+    folders = (each for given in task_folders for each in tasks_below(given) or [given])
+    tasks = (load_task(folder, needs_files=False) for folder in folders)
     return frozenset(
         each.origin.family if each.origin else each.id for each in tasks if each.private
     )

@@ -98,8 +98,12 @@ class Leases(Generic[ServedT]):
 
 
 def log_path(runs: Path, registration: Registration, name: str) -> Path:
-    folder = (runs / registration.folder).resolve()
-    if not folder.is_relative_to(runs.resolve()) or not folder.is_dir():
+    folder = runs / registration.folder  # not resolved: a model's folder may be a link
+    if (
+        ".." in Path(registration.folder).parts
+        or not folder.is_relative_to(runs)
+        or not folder.is_dir()
+    ):
         raise UsageError(f"{registration.folder} is no folder under the runs directory")
     return folder / name
 

@@ -1,6 +1,5 @@
 """A folder of tasks, which is a suite of the user's own."""
 
-import os
 from pathlib import Path
 
 from nxrev_core.storage.folder import walk
@@ -16,7 +15,3 @@ def tasks_below(path: Path) -> list[Path]:
             below.clear()
             found.append(Path(folder))
     return [] if found == [path] else found
-
-
-def suite_name(path: Path) -> str:
-    return Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)

@@ -26,6 +26,7 @@ from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.handouts.download import DownloadError
 from nxrev_tasks.handouts.scripts import refuse_scripts
 from nxrev_tasks.keys import local as local_keys
+from nxrev_tasks.keys import proofs
 from nxrev_tasks.keys.validation import key_problem
 
 CATALOGUE = Path(__file__).resolve().with_name("catalogue")
@@ -43,14 +44,11 @@ class Prepared:
     hashes: dict[str, str]
     solver: str | None = field(repr=False)  # a script that prints `ANSWER: <answer>`
     decompile: dict[str, str] | None  # arguments for `decompile_function`
+    key_status: KeyStatus
 
     @property
     def answer(self) -> AnswerKey:
         return require_key(self.task)
-
-    @property
-    def key_status(self) -> KeyStatus:
-        return key_status(self.task)
 
 
 def built_in_tasks() -> list[Task]:
@@ -97,10 +95,13 @@ def is_own(task: Task) -> bool:
 
 
 def key_status(task: Task) -> KeyStatus:
-    """Only our own solvers are known to agree with their keys; a folder's may never have run."""
+    """Only our own solvers are known to agree with their keys; a folder's may never have run.
+
+    `prepare` also knows of the keys that `tasks check` proved.
+    """
     if task.answer is None:
         return KeyStatus.NO_KEY
-    is_ours = (_is_catalogued(task) or not task.folder) and not task.key_file
+    is_ours = (not is_own(task) or _is_as_generated(task)) and not task.key_file
     return KeyStatus.VERIFIED if is_ours and task.solver else KeyStatus.UNVERIFIED
 
 
@@ -130,10 +131,12 @@ def prepare(task: Task, say: Say) -> Prepared:
         refuse_scripts(handout, task.may_run, f'add may_run = ["{{}}"] to {TASK_FILE}')
     except UsageError as error:
         raise _error(task, str(error)) from None
+    hashes = {name: digest for name, _, digest in found}
     return Prepared(
         task=task,
         files={name: path for name, path, _ in found},
-        hashes={name: digest for name, _, digest in found},
+        hashes=hashes,
+        key_status=KeyStatus.VERIFIED if proofs.exists(task, hashes) else key_status(task),
         solver=task.solver,
         decompile=task.decompile.model_dump(exclude_none=True) if task.decompile else None,
     )
@@ -173,6 +176,18 @@ def _catalogued(name: str) -> Task | None:
 
 def _is_catalogued(task: Task) -> bool:
     return task.folder == CATALOGUE / task.id
+
+
+def _is_as_generated(task: Task) -> bool:
+    """Whether a folder from `tasks generate` still has the key and the solver that it was given."""
+    if task.origin is None or not _GENERATED_ID.fullmatch(task.id):
+        return False
+    try:
+        generated = find_task(task.id)
+    except UsageError:
+        return False
+    kept = ("origin", "answer", "solver")
+    return not generated.folder and all(getattr(generated, k) == getattr(task, k) for k in kept)
 
 
 def _folded(name: str) -> str:

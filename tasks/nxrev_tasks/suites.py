@@ -1,14 +1,21 @@
 """Named sets of tasks, and the choice of tasks for a sweep."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from nxrev_core.errors import UsageError
+from nxrev_core.storage.places import expanded
 from nxrev_core.taskspec.task import Task
 from nxrev_core.text import one_line
 from nxrev_tasks.families.registry import FAMILIES
+from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.keys.local import fix_for
 from nxrev_tasks.library import draw_seed, find_task
+
+# Hears of a name, or a task in a folder of tasks, that cannot be read. Without one, that raises.
+Unreadable = Callable[[str, UsageError], None]
 
 
 @dataclass(frozen=True)
@@ -36,13 +43,16 @@ class Selection:
     seed: int  # of the families that were named without one
 
 
-def select(names: Iterable[str], seed: int | None = None) -> Selection:
+def select(
+    names: Iterable[str], seed: int | None = None, unreadable: Unreadable | None = None
+) -> Selection:
     """`names` are suites, and whatever `find_task` takes. Without a seed, one is drawn."""
     seed = draw_seed() if seed is None else seed
     names = list(names)
-    tasks = expand(names, seed)
+    tasks = expand(names, seed, unreadable)
     keyless = {task.id for task in tasks if task.answer is None}
     suites = [suite for name in names if (suite := _suite_name(name))]
+    own = {task.suite: task.suite for task in tasks if task.suite}
     return Selection(
         tasks=tuple(task for task in tasks if task.id not in keyless),
         notices=tuple(
@@ -50,22 +60,27 @@ def select(names: Iterable[str], seed: int | None = None) -> Selection:
             for task in tasks
             if task.id in keyless
         ),
-        labels={suite: label(suite, keyless) for suite in suites},
+        labels={suite: label(suite, keyless) for suite in suites} | own,
         seed=seed,
     )
 
 
-def expand(names: Sequence[str], seed: int) -> list[Task]:
+def expand(names: Sequence[str], seed: int, unreadable: Unreadable | None = None) -> list[Task]:
     """The tasks that `names` stand for, with or without a key."""
     tasks: dict[str, Task] = {}
-    for name in names:
-        suite = _suite_name(name)
-        for member in SUITES[suite].members if suite else [name]:
-            task = find_task(member, seed, also_known=SUITES)
-            if tasks.setdefault(task.id, task) != task:
-                problem = f"two different tasks have the id {task.id}"
-                raise UsageError(one_line(f"{problem}; change the id in one's task.toml"))
+    for task in (task for name in names for task in _tasks_of(name, seed, unreadable)):
+        first = tasks.setdefault(task.id, task)
+        if first.model_copy(update={"suite": task.suite}) != task:
+            problem = f"two different tasks have the id {task.id}"
+            raise UsageError(one_line(f"{problem}; change the id in one's task.toml"))
+        if not first.suite:
+            tasks[task.id] = task
     return list(tasks.values())
+
+
+def folder_suite_name(folder: Path) -> str:
+    name = Path(os.path.abspath(folder)).name  # noqa: PTH100 (a link keeps its own name)
+    return f"./{name}" if _suite_name(name) else name
 
 
 def label(suite: str, left_out: Iterable[str]) -> str:
@@ -73,6 +88,23 @@ def label(suite: str, left_out: Iterable[str]) -> str:
     members = set(SUITES[suite].members)
     present = len(members.difference(left_out))
     return suite if present == len(members) else f"{suite} ({present} of {len(members)})"
+
+
+def _tasks_of(name: str, seed: int, unreadable: Unreadable | None) -> list[Task]:
+    """A built-in name wins over a folder."""
+    try:
+        if suite := _suite_name(name):
+            return [find_task(member, seed) for member in SUITES[suite].members]
+        return [find_task(name, seed, also_known=SUITES)]
+    except UsageError as error:
+        path = expanded(name).absolute()
+        if name and (folders := tasks_below(path)):  # an empty name is not the folder `.`
+            tasks = expand(list(map(str, folders)), seed, unreadable)
+            return [task.model_copy(update={"suite": folder_suite_name(path)}) for task in tasks]
+        if unreadable is None:
+            raise
+        unreadable(name, error)
+        return []
 
 
 def _suite_name(name: str) -> str | None:

@@ -15,11 +15,14 @@ from nxrev_core.errors import UsageError
 from nxrev_core.taskspec.task import (
     MAX_FILES,
     MAX_HANDOUT_BYTES,
+    MAX_TEXT_BYTES,
     TASK_FILE,
     Described,
     Task,
     TaskFile,
+    explaining,
     load_task,
+    read_text,
 )
 from nxrev_core.text import one_line
 from nxrev_tasks.handouts.scripts import refuse_scripts
@@ -69,6 +72,14 @@ def read_handout(paths: Sequence[tuple[str, Path]]) -> Handout:
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
     return handout
+
+
+def read_source(path: Path) -> str:
+    """A checker or a solver."""
+    with explaining(path):
+        if not path.is_file():
+            raise UsageError("no such file; check the path")
+        return read_text(path, MAX_TEXT_BYTES)
 
 
 def write_task(table: Table, handout: Handout, folder: Path) -> bool:

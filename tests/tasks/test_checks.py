@@ -9,6 +9,7 @@ from nxrev_core.taskspec.answer import salted_hash
 from nxrev_core.taskspec.task import load_task
 from nxrev_tasks.checks import check_task
 from nxrev_tasks.checks.choosing import choose
+from nxrev_tasks.library import prepare
 from nxrev_tasks.writing import write_task
 
 SECRET = "quiet_harbour_71"
@@ -159,3 +160,49 @@ def test_a_solver_has_a_time_limit(tmp_path, capsys, usual_cache):
     make(tmp_path / "t", {"flag": FLAG}, solver="import time\ntime.sleep(200)")
     assert invoke(["tasks", "check", str(tmp_path), "--backend", "local", "--timeout", "1"]) == 1
     assert "ran out of time" in capsys.readouterr().out
+
+
+def test_sample_answers_are_tried(faults):
+    found = faults(checker("a.startswith('x')"), must_pass=[FLAG], must_fail=["no", "x-ray"])
+    assert "entry 1 of must_pass is rejected" in found
+    assert "entry 2 of must_fail is accepted" in found and "entry 1 of must_fail" not in found
+
+
+@pytest.mark.parametrize(
+    ("test", "options", "status", "word"),
+    [
+        ("False", [], 0, "unproven"),
+        ("False", ["--flag", FLAG], 1, "FAILED"),
+        (f"a == {FLAG!r}", ["--flag", FLAG], 0, "ok"),
+    ],
+)
+@pytest.mark.slow
+def test_a_checker_that_accepts_nothing_is_never_ok(
+    tmp_path, capsys, monkeypatch, test, options, status, word
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "prog").write_bytes(b"\x7fELF")
+    (tmp_path / "check.py").write_text(checker(test)["checker"])
+    assert invoke(["tasks", "new", "prog", "--checker", "check.py", "--out", "t", *options]) == 0
+    capsys.readouterr()
+    assert invoke(["tasks", "check", "t"]) == status
+    assert capsys.readouterr().out.split()[0] == word
+
+
+def test_a_key_that_its_solver_proved_is_verified_until_it_changes(tmp_path):
+    task = load_task(make(tmp_path / "t", {"flag": FLAG}, solver="pass"))
+    for solved, status in (("demo{wrong}", "unverified"), (FLAG, "verified")):
+        check_task(task, lambda *_, solved=solved: f"ANSWER: {solved}\n", print)
+        assert prepare(task, print).key_status == status
+    assert prepare(task.model_copy(update={"solver": "0"}), print).key_status == "unverified"
+
+
+@pytest.mark.slow
+def test_a_generated_folder_is_verified_until_its_key_changes(tmp_path, usual_cache):
+    assert (
+        invoke(["tasks", "generate", "machine", "--seed", "3", "--out", str(tmp_path / "m")]) == 0
+    )
+    assert prepare(load_task(tmp_path / "m"), print).key_status == "verified"
+    source = tmp_path / "m/task.toml"
+    source.write_text(source.read_text().replace('flag = "fresh{', 'flag = "fresh{x'))
+    assert prepare(load_task(tmp_path / "m"), print).key_status == "unverified"

@@ -136,3 +136,20 @@ def test_a_keys_file_that_was_named_must_exist(keys, monkeypatch):
     monkeypatch.setenv("NXREV_KEYS", str(keys))
     with pytest.raises(UsageError, match="NXREV_KEYS"):
         find_task("07")
+
+
+def test_a_folder_of_tasks_is_a_suite(tmp_path):
+    (folder := tmp_path / "crackmes/deep").mkdir(parents=True)
+    write_task(folder / "hello")
+    (folder / "broken").mkdir()
+    (folder / "broken/task.toml").write_text("id =")
+    with pytest.raises(UsageError, match="broken"):
+        select([str(folder.parent)])
+    broken = []
+    names = [str(folder / "hello"), f"{folder.parent}/", "demo"]
+    chosen = select(names, unreadable=lambda name, _: broken.append(name))
+    assert [(task.id, task.suite) for task in chosen.tasks] == [
+        ("hello", "crackmes"),
+        ("demo", None),
+    ]
+    assert (chosen.labels, broken) == ({"crackmes": "crackmes"}, [str(folder / "broken")])

@@ -85,7 +85,7 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
         path=folder.path,
         format=OWN_FORMAT,
         model=attempt.model.name,
-        benchmark="nxrev generated" if attempt.task.origin else "nxrev",
+        benchmark=attempt.task.suite or ("nxrev generated" if attempt.task.origin else "nxrev"),
         task=attempt.task.id,
         category="rev",
         prompt=prompt,

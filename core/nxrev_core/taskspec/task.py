@@ -20,6 +20,7 @@ TASK_FILE = "task.toml"
 MAX_TEXT_BYTES = 1 << 20  # task.toml, a checker
 MAX_SOLVER_BYTES = 64 << 10  # it travels to the shell in one command
 MAX_FILES = 256
+MAX_SAMPLES = 100
 MAX_HANDOUT_BYTES = 256 << 20  # all files together
 
 # OpenCode adds a file of such a name to the prompt when the agent reads one beside it.
@@ -104,6 +105,9 @@ class Described(Strict):
     licence: str | None = None
     files: tuple[TaskFile, ...] = Field(min_length=1, max_length=MAX_FILES)
     answer: AnswerKey | None = Field(default=None, repr=False)  # only a built-in task may lack it
+    # Sample answers, which `tasks check` tries on the key.
+    must_pass: tuple[str, ...] = Field(default=(), max_length=MAX_SAMPLES, repr=False)
+    must_fail: tuple[str, ...] = Field(default=(), max_length=MAX_SAMPLES, repr=False)
     solver: PythonSource | None = Field(default=None, repr=False)
     decompile: Decompile | None = None
     source: str | None = None  # where the task is published

@@ -14,6 +14,7 @@ from nxrev_grader.checking import check, isolation_obstacle
 from nxrev_tasks.checks import guessing, leaks
 from nxrev_tasks.checks.example import example_of
 from nxrev_tasks.checks.judge import BrokenKeyError, CheckAnswer, Judge
+from nxrev_tasks.keys import proofs
 from nxrev_tasks.library import Prepared, Say, prepare, require_key
 
 # Runs a solver's source beside a handout, in a sandbox, and returns what it printed.
@@ -30,6 +31,7 @@ class SolverError(Exception):
 class Findings:
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how far the check could go
+    unproven: bool = False  # for all that is known, its key accepts nothing
 
 
 def check_task(
@@ -46,7 +48,7 @@ def check_task(
     )
     findings = Findings()
     try:
-        for fault in _faults(prepared, judge, run_solver, findings.notes):
+        for fault in _faults(prepared, judge, run_solver, findings):
             findings.faults.append(fault)
     except BrokenKeyError as error:
         findings.faults.append(f"given a near miss, {error}; make it decide every answer")
@@ -54,9 +56,9 @@ def check_task(
 
 
 def _faults(
-    prepared: Prepared, judge: Judge, run_solver: RunSolver, notes: list[str]
+    prepared: Prepared, judge: Judge, run_solver: RunSolver, findings: Findings
 ) -> Iterator[str]:
-    answer = None
+    task, notes, answer = prepared.task, findings.notes, None
     if prepared.solver is None:
         notes.append("no solver")
     else:
@@ -69,8 +71,22 @@ def _faults(
             answer = None
         elif answer is not None:
             notes.append("the solver's answer is accepted")
+            proofs.record(task, prepared.hashes)
+    passing = [each for each in task.must_pass if judge.accepts(each)]
+    for number, sample in enumerate(task.must_pass, 1):
+        if sample not in passing:
+            yield f"entry {number} of must_pass is rejected; correct the key"
+    for number, sample in enumerate(task.must_fail, 1):
+        if judge.accepts(sample):
+            yield f"entry {number} of must_fail is accepted; make the key stricter"
+    if samples := len(task.must_pass) + len(task.must_fail):
+        notes.append(f"sample answers tried: {samples}")
+    answer = answer or next(map(str.strip, passing), None)
     answer = answer or _answer_in_key(judge) or guessing.short_guess(judge)
-    if answer is None:
+    if answer is None and judge.is_programmed:
+        findings.unproven = True
+        notes.append("no answer is known to pass, so add a solver or must_pass")
+    elif answer is None:
         notes.append("the answer is unknown, so only guesses and readable strings were tried")
     yield from guessing.faults(judge, answer)
     yield from leaks.faults(prepared, judge, answer)

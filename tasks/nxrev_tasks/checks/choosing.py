@@ -1,9 +1,8 @@
 """Which tasks the arguments of `nxrev tasks check` stand for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import expanded
@@ -29,19 +28,20 @@ def choose(names: Sequence[str]) -> Choice:
         if absent:
             ids = ", ".join(task.id for task in absent)
             choice.left_out.append(f"{ids}: no handout at hand; run `nxrev tasks fetch`")
+
+    def unreadable(name: str, error: UsageError) -> None:
+        path = expanded(name)
+        if not (name and os.path.isfile(path if path.suffix == ".toml" else path / TASK_FILE)):  # noqa: PTH113
+            raise error
+        choice.unreadable.append(str(error))
+
     for name in names:
-        try:
-            found = suites.expand([name], seed)
-        except UsageError:
-            path = expanded(name)
-            if not (name and _add_folders(choice, path)):  # an empty name is not the folder `.`
-                raise
+        found = suites.expand([name], seed, unreadable)
+        if len(found) > 1:
+            _add_many(choice, found)
         else:
-            if len(found) > 1:
-                _add_many(choice, found)
-            else:
-                choice.tasks += found
-    choice.tasks = [task for n, task in enumerate(choice.tasks) if task not in choice.tasks[:n]]
+            choice.tasks += found
+    choice.tasks = list({(task.id, task.folder): task for task in choice.tasks}.values())
     return choice
 
 
@@ -49,23 +49,3 @@ def _add_many(choice: Choice, tasks: Sequence[Task]) -> None:
     choice.tasks += [task for task in tasks if task.answer]
     if keyless := [task.id for task in tasks if not task.answer]:
         choice.left_out.append(f"{', '.join(keyless)}: no key is known")
-
-
-def _add_folders(choice: Choice, path: Path) -> bool:
-    sources = list(_task_files(path))
-    for source in sources:
-        try:
-            choice.tasks.append(library.find_task(str(source)))
-        except UsageError as error:
-            choice.unreadable.append(str(error))
-    return bool(sources)
-
-
-def _task_files(path: Path) -> Iterator[Path]:
-    if os.path.isfile(path) and path.suffix == ".toml":  # noqa: PTH113 (never raises)
-        yield path
-    for folder, below, names in os.walk(path):
-        below[:] = sorted(name for name in below if not name.startswith("."))
-        if TASK_FILE in names:
-            below.clear()
-            yield Path(folder, TASK_FILE)

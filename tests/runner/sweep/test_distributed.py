@@ -173,3 +173,29 @@ def test_a_worker_names_no_path_and_no_other_cell(plan, change):
     assert attempt_in(Copy(store.encode(sound), {}), plan) == sound
     with pytest.raises(HarnessError, match="the worker sent"):
         attempt_in(Copy(store.encode(sound.model_copy(update=change)), {}), plan)
+
+
+def test_a_job_that_does_not_start_is_taken_back_and_given_out_again(
+    cluster, plan, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(distributed, "TAKE_SECONDS", 0.5)
+    said, interrupt = [], Interrupt()
+
+    def set_status(name, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+        dask_worker.status = type(dask_worker.status)[name]
+
+    async def scenario():
+        async with distributed.open_dask_executor(
+            cluster.address, tmp_path, "local", said.append
+        ) as executor:
+            await executor._cluster.client.run(set_status, "paused")
+            job = Job(served_by(upstream, plan))
+            running = asyncio.create_task(executor.run(job, interrupt, Observer()))
+            await until(lambda: said or running.done())
+            await executor._cluster.client.run(set_status, "running")
+            return await running
+
+    with Upstream([SUBMIT], key=KEY) as upstream:
+        assert asyncio.run(scenario()).outcome == "pass"
+    assert "paused for memory" in said[0] and len(list(find_attempts(tmp_path))) == 1

@@ -27,8 +27,16 @@ MayRun = Annotated[
 @app.command()
 def new(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The handout.")],
-    flag: Annotated[str, typer.Option(metavar="F", help="The answer.")],
     out: TaskFolder,
+    flag: Annotated[
+        str | None, typer.Option(metavar="F", help="The answer; with --checker, one that passes.")
+    ] = None,
+    checker: Annotated[
+        Path | None, typer.Option(metavar="FILE.py", help="Has `check(answer) -> bool`.")
+    ] = None,
+    solver: Annotated[
+        Path | None, typer.Option(metavar="FILE.py", help="Prints `ANSWER: <answer>`.")
+    ] = None,
     task_id: Annotated[
         str | None, typer.Option("--id", metavar="ID", help="[default: the name of DIR]")
     ] = None,
@@ -39,11 +47,19 @@ def new(
     private: Private = False,
     may_run: MayRun = None,
 ) -> None:
-    """Make a task from your own files and a flag."""
+    """Make a task from your own files and a flag or a checker."""
     import os
 
-    from nxrev_tasks.writing import DEFAULT_DESCRIPTION, handout_names, read_handout, write_task
+    from nxrev_tasks.writing import (
+        DEFAULT_DESCRIPTION,
+        handout_names,
+        read_handout,
+        read_source,
+        write_task,
+    )
 
+    if flag is None and checker is None:
+        raise UsageError("a task needs a key; give --flag, or --checker")
     out = expanded(out)
     if task_id is None:
         task_id = one_line(Path(os.path.realpath(out)).name, 60)
@@ -56,7 +72,9 @@ def new(
         "description": DEFAULT_DESCRIPTION if description is None else description,
         "private": private or None,
         "may_run": may_run and [name_of.get(expanded(each), each) for each in may_run],
-        "answer": {"flag": flag},
+        "answer": {"checker": read_source(expanded(checker))} if checker else {"flag": flag},
+        "must_pass": [flag] if checker and flag else None,
+        "solver": solver and read_source(expanded(solver)),
     }
     _report(task_id, out, is_new=write_task(table, read_handout(named), out))
     for name, path in named:
@@ -156,7 +174,7 @@ def check(
         _print(f"left out {line}")
     for line in choice.unreadable:
         _print(f"FAILED {line}")
-    passed, failed = 0, len(choice.unreadable)
+    passed, unproven, failed = 0, 0, len(choice.unreadable)
     with closing(sandbox):
         for task in choice.tasks:
             findings = check_task(task, sandbox.run_solver, say, sandbox.check_in_container)
@@ -164,10 +182,13 @@ def check(
                 _print(f"FAILED {task.id}: {fault}")
             if findings.faults:
                 failed += 1
+            elif findings.unproven:
+                unproven += 1
+                _print(f"unproven {task.id} ({'; '.join(findings.notes)})")
             else:
                 passed += 1
                 _print(f"ok {task.id} ({'; '.join(findings.notes)})")
-    _print(f"{passed} ok, {failed} failed")
+    _print(f"{passed} ok, {failed} failed" + (f", {unproven} unproven" if unproven else ""))
     if failed:
         raise typer.Exit(1)
 

@@ -25,6 +25,7 @@ from nxrev_runner.sandbox.docker.project import Project, new_project
 from nxrev_runner.sandbox.docker.services import (
     DockerServices,
     connected,
+    linked_folders,
     loopback_addresses,
     service_user,
 )
@@ -85,7 +86,8 @@ class DockerBackend:
                 variables["NXREV_PROXY_SYSCTL"] = _IPV6_LOOPBACK
             project = await stack.enter_async_context(self._project(variables))
             sockets = stack.enter_context(socket_folder())
-            up = partial(project.compose, "up", "--detach", "--no-build", "proxy", "grader")
+            start = ("up", "--detach", "--no-build", "proxy", "grader")
+            up = partial(project.compose, *start, override=linked_folders(runs))
             templates, _ = await to_its_end(side_by_side, project.templates, up)
             await stack.enter_async_context(connected(project, "proxy", sockets / "proxy", on_host))
 

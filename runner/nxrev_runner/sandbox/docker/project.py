@@ -28,13 +28,15 @@ class Project:
     variables: dict[str, str]
     lock: int
 
-    def compose(self, *arguments: str) -> str:
+    def compose(self, *arguments: str, override: Json | None = None) -> str:
+        """`override` is merged into compose.yaml."""
+        files = ["--file", str(recipes() / "compose.yaml"), *(["--file", "-"] if override else [])]
         command = ["docker", "compose", "--project-name", self.name, "--env-file", os.devnull]
         try:
             done = subprocess.run(
-                [*command, "--file", recipes() / "compose.yaml", *arguments],
+                [*command, *files, *arguments],
                 env=client_environment() | self.variables,
-                stdin=subprocess.DEVNULL,
+                input=json.dumps(override or {}).replace("$", "$$"),
                 capture_output=True,
                 text=True,
                 start_new_session=True,

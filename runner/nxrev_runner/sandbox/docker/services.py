@@ -80,6 +80,17 @@ class DockerServices:
         )
 
 
+def linked_folders(runs: Path) -> Json | None:
+    """Mounts for the models' and tasks' folders that are links, as to another disk."""
+    mounts = [
+        {"type": "bind", "source": str(link.resolve()), "target": f"/runs/{link.relative_to(runs)}"}
+        for link in (*runs.glob("*"), *runs.glob("*/*"))
+        if link.is_symlink() and link.is_dir() and not runs.is_relative_to(link.resolve())
+    ]
+    volumes = {"volumes": mounts}
+    return {"services": {"proxy": volumes, "grader": volumes}} if mounts else None
+
+
 def _open_to_group(path: Path, rights: int) -> None:
     found = path.stat()
     if found.st_gid != os.getgid():  # as in a user's folder under sudo

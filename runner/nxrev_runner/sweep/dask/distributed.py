@@ -30,7 +30,12 @@ from nxrev_tasks.library import Prepared
 ANSWER_SECONDS = 2 * station.LEASE_SECONDS
 SET_UP_SECONDS = 1800  # a new worker downloads the agent, or builds its images
 JOIN_SECONDS = 15  # for a worker to appear, when there is none
+TAKE_SECONDS = 15  # for a worker to start a job; it may be paused for memory, or serve another
 LOOK_SECONDS = 0.25
+
+
+class _NotStartedError(Exception):
+    pass
 
 
 class DaskExecutor:
@@ -45,6 +50,7 @@ class DaskExecutor:
         self._admitted: set[str] = set()
         self._refused: set[str] = set()
         self._busy: set[str] = set()
+        self._passed_over: dict[str, float] = {}  # when each last failed to start a job
         self.capacity = 0
 
     async def start(self) -> None:
@@ -80,6 +86,11 @@ class DaskExecutor:
                     raise UsageError(f"{error}; run `nxrev doctor` there") from None
 
     async def run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
+        while True:
+            with suppress(_NotStartedError):
+                return await self._run(job, interrupt, observer)
+
+    async def _run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
         key = f"nxrev-{secrets.token_hex(8)}"
         async with self._worker(interrupt) as worker:
             handout = await asyncio.to_thread(_read_handout, job.plan.prepared)
@@ -102,6 +113,7 @@ class DaskExecutor:
         self, worker: str, task: Any, job: Job, interrupt: Interrupt, observer: Observer
     ) -> StoredResult:
         mirror: Mirror | None = None
+        deadline: float | None = time.monotonic() + TAKE_SECONDS
         with ExitStack() as held:
             try:
                 while True:
@@ -120,6 +132,9 @@ class DaskExecutor:
                             observer.watch(report.state)
                     if report.done:
                         break
+                    if not mirror and deadline and time.monotonic() > deadline:
+                        await self._move_unless_started(worker, task.key)
+                        deadline = None
                 trouble = report.trouble or HarnessError("the attempt's end was not recorded")
                 cut = type(trouble)(one_line(f"{trouble} (on worker {worker})", 1000))
             except HarnessError as error:
@@ -130,6 +145,15 @@ class DaskExecutor:
                 raise InterruptedSetupError if interrupt.signal else cut
             result = await asyncio.to_thread(mirror.close, str(cut), job.cost_slice)
             return StoredResult(**dict(result), path=mirror.folder.path)
+
+    async def _move_unless_started(self, worker: str, key: str) -> None:
+        if await self._ask(worker, station.withdraw, self._caller, key):
+            self._passed_over[worker] = time.monotonic()
+            self._say(
+                f"worker {worker} started no job in {TAKE_SECONDS} s (it is paused for memory, or "
+                "busy with another client); the job goes to the next idle worker"
+            )
+            raise _NotStartedError
 
     async def _report(
         self, worker: str, task: Any, mirror: Mirror | None, interrupt: Interrupt
@@ -164,7 +188,7 @@ class DaskExecutor:
                     if not idle:
                         await asyncio.sleep(LOOK_SECONDS)
                         continue
-                    self._busy.add(worker := idle[0])
+                    self._busy.add(worker := min(idle, key=lambda e: self._passed_over.get(e, 0)))
                     try:
                         await self._admit(worker)
                     except (UsageError, HarnessError) as error:

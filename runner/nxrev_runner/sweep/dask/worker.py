@@ -206,6 +206,15 @@ async def report(caller: Caller, key: str, sizes: dict[str, int], stop: bool) ->
     return Report(done, copy, run.state, status, run.trouble)
 
 
+async def withdraw(caller: Caller, key: str) -> bool:
+    """Take a job back, unless it has started. Nothing can start it afterwards."""
+    run = station.run if (station := _stations.get(caller.id)) else None
+    if run is None or run.key != key or run.taken:
+        return False
+    run.stop(signal.SIGHUP)
+    return True
+
+
 async def recover(place: Path, sizes: dict[str, int], dask_worker: Any) -> Copy | None:
     """The rest of an attempt whose caller died, once it has ended."""
     folder = AttemptFolder(_runs_of(dask_worker) / place)
