@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from nxrev.signatures import takes_options
 from nxrev_core.errors import UsageError
+from nxrev_core.options import OPTIONS
 
 if TYPE_CHECKING:
     from nxrev_runner.attempt.execution import StoredResult
@@ -12,18 +14,14 @@ if TYPE_CHECKING:
 __all__ = ["UsageError", "run"]
 
 
+@takes_options(lambda name: OPTIONS[name].kind | None)
 def run(
     *,
     model: str,
     task: str | int | os.PathLike[str],
     runs: str | os.PathLike[str] = "runs",
     backend: str = "auto",
-    base_url: str | None = None,
-    max_calls: int | None = None,
-    retry_calls: int | None = None,
-    max_failed_calls: int | None = None,
-    timeout: float | None = None,
-    max_cost: float | None = None,
+    **options: Any,
 ) -> "StoredResult":
     """Run one attempt as `nxrev run` does, and return its result. None means the default.
 
@@ -34,22 +32,14 @@ def run(
     import logging
 
     from nxrev.render.cost_cap import CapWatcher
-    from nxrev_runner.attempt.options import limits_from, model_from
+    from nxrev_runner.attempt.setup import checked_options, setup_from
     from nxrev_runner.attempt.single import run_single
 
-    limits = limits_from(
-        max_calls=max_calls,
-        retry_calls=retry_calls,
-        max_failed_calls=max_failed_calls,
-        timeout=timeout,
-        max_cost=max_cost,
-    )
-    settings = model_from(model, base_url)
+    setup = setup_from(model, checked_options(options))
     observer = CapWatcher(logging.getLogger(__name__).warning)
     return run_single(
-        settings,
+        setup,
         str(task) if isinstance(task, int) else os.fspath(task),
-        limits,
         Path(runs),
         backend,
         observer,

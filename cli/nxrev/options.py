@@ -2,9 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from nxrev.signatures import takes_options
+from nxrev_core.options import OPTIONS, flag
 
 FAULT, BAD_INPUT = 1, 2
 
@@ -15,30 +18,18 @@ class BackendName(StrEnum):
     docker = "docker"
 
 
+def _declared(name: str) -> Any:
+    return typer.Option(flag(name), metavar=OPTIONS[name].metavar, help=OPTIONS[name].help)
+
+
+attempt_options = takes_options(lambda name: Annotated[OPTIONS[name].kind | None, _declared(name)])
+
 TaskOption = Annotated[
     str, typer.Option(metavar="ID_OR_FOLDER", help="A built-in task, or a folder with a task.toml.")
 ]
 BackendOption = Annotated[BackendName, typer.Option(help="Where the sandbox runs.")]
 RunsOption = Annotated[Path, typer.Option(metavar="DIR", help="Where to store it.")]
-BaseUrlOption = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="An OpenAI-compatible /v1 root.  [default: OpenRouter]"),
-]
-MaxCallsOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Successful model calls.  [default: 30]")
-]
-RetryCallsOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Added by the first rejection.  [default: 15]")
-]
-MaxFailedCallsOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Failed calls in a row.  [default: 20]")
-]
-TimeoutOption = Annotated[
-    float | None, typer.Option(metavar="S", help="The agent's seconds.  [default: 2000]")
-]
-MaxCostOption = Annotated[
-    float | None, typer.Option(metavar="USD", help="No further call once an attempt spent this.")
-]
+BaseUrlOption = Annotated[str | None, _declared("base_url")]
 SweepFilter = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this sweep. Repeatable.")
 ]

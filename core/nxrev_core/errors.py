@@ -12,6 +12,10 @@ class KeyRefusedError(UsageError):
     """The API key is wrong or spent, so no other model or task would fare better."""
 
 
+class ConditionChangedError(UsageError):
+    """An attempt would not run as the earlier ones of its sweep did. The message says how."""
+
+
 class HarnessError(Exception):
     """A part of nxrev broke. During an attempt this makes a fault, never a score."""
 

@@ -118,6 +118,8 @@ def upstream_body(
             body["tool_choice"] = request.tool_choice
     if max_tokens is not None:
         body["max_tokens"] = max_tokens
+    if model.temperature is not None:
+        body["temperature"] = model.temperature
     if model.providers:
         body["provider"] = {"order": list(model.providers), "allow_fallbacks": False}
     if model.deny_data_collection:  # to any address, since it may be a gateway to OpenRouter

@@ -7,10 +7,10 @@ import pytest
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Verdict
-from nxrev_core.records.limits import Limits
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_grader.checking import check
 from nxrev_runner.attempt.prompt import render_prompt
+from nxrev_runner.attempt.setup import setup_from
 from nxrev_tasks.keys.local import with_key
 from nxrev_tasks.library import CATALOGUE, find_task, key_status, prepare, require_key
 from nxrev_tasks.suites import SUITES, select
@@ -39,7 +39,7 @@ def test_a_catalogued_task_is_credited_pinned_and_told_truly(task_id):
 @pytest.mark.parametrize("task_id", [*SUITES["maru6"].ids, *SUITES["fresh6"].families])
 def test_repeating_the_prompt_reaches_no_checkpoint(task_id):
     for task in (find_task(task_id, seed) for seed in range(4)):
-        prompt = render_prompt(task, [file.name for file in task.files], Limits())
+        prompt = render_prompt(task, [file.name for file in task.files], setup_from("m", {}))
         assert len(task.checkpoints) >= 3
         assert [c.name for c in task.checkpoints if re.search(c.pattern, prompt, re.I)] == []
 

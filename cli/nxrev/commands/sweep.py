@@ -1,7 +1,7 @@
 """`nxrev sweep`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,17 +9,13 @@ from nxrev.options import (
     FAULT,
     BackendName,
     BackendOption,
-    BaseUrlOption,
-    MaxCallsOption,
-    MaxCostOption,
-    MaxFailedCallsOption,
-    RetryCallsOption,
     RunsOption,
     ShowAnswersOption,
-    TimeoutOption,
+    attempt_options,
 )
 
 
+@attempt_options
 def sweep(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE.toml]", help="Its settings; options win.")
@@ -56,14 +52,9 @@ def sweep(
     ] = None,
     runs: RunsOption = Path("runs"),
     backend: BackendOption = BackendName.auto,
-    base_url: BaseUrlOption = None,
-    max_calls: MaxCallsOption = None,
-    retry_calls: RetryCallsOption = None,
-    max_failed_calls: MaxFailedCallsOption = None,
-    timeout: TimeoutOption = None,
-    max_cost: MaxCostOption = None,
     show_answers: ShowAnswersOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="One line for each attempt.")] = False,
+    **options: Any,
 ) -> None:
     """Run models on tasks. The same command again resumes."""
     from nxrev.render import sweep as render
@@ -79,12 +70,7 @@ def sweep(
         name=name,
         seed=seed,
         max_total_cost=max_total_cost,
-        base_url=base_url,
-        max_calls=max_calls,
-        retry_calls=retry_calls,
-        max_failed_calls=max_failed_calls,
-        timeout=timeout,
-        max_cost=max_cost,
+        **options,
     )
     place = Place(runs, backend.value, scheduler)
     if dry_run:

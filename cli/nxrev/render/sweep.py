@@ -69,7 +69,7 @@ def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool)
         f"{sum(each.cells for each in found)} attempts to run, {jobs} at a time",
     ]
     for each in found:
-        name = model_label(each.model.name, each.model.scripted)
+        name = model_label(each.setup.name, each.setup.model.scripted)
         cost = "cost unknown" if each.dollars is None else f"about {dollars(each.dollars)}"
         lines.append(f"{name}: {each.cells} to run, {cost} ({each.basis})")
     known = [each.dollars for each in found if each.dollars is not None]
@@ -116,7 +116,9 @@ def _close(standing: Standing, as_json: bool) -> bool:
 
 def _title(sweep: Sweep) -> str:
     suites = "".join(f", {label}" for label in sweep.suites.values())
-    size = f"models {len(sweep.models)}, tasks {len(sweep.tasks)}, repeats {sweep.repeats}"
+    variants = len({each.variant for each in sweep.each_setup()} - {None})
+    crossed = f", variants {variants}" if variants else ""
+    size = f"models {len(sweep.models)}{crossed}, tasks {len(sweep.tasks)}, repeats {sweep.repeats}"
     return one_line(f"sweep {sweep.name}{suites}: {size}, seed {sweep.seed}")
 
 
@@ -128,7 +130,7 @@ def _cells(row: Row) -> list[str]:
         tokens = ["not reported" if each == "0" else f"at least {each}" for each in tokens]
     at_least = "" if row.cost_is_complete else "at least "
     cost = "not reported" if row.cost is None else at_least + dollars(row.cost)
-    return [model_label(row.model.name, row.model.scripted), *numbers, *tokens, cost]
+    return [model_label(row.setup.name, row.setup.model.scripted), *numbers, *tokens, cost]
 
 
 def _print(lines: Sequence[str], *, aside: bool = False) -> None:

@@ -361,6 +361,7 @@ class Floors(Frozen):
 class Result(Stored):
     id: str
     model: str
+    variant: str | None = None
     task: str
     scripted: bool = False
     outcome: Outcome

@@ -12,7 +12,6 @@ from nxrev_core.records.condition import Condition
 # The keys of `described` that belong to one model. The others can be the same for all models.
 MODEL_SETTINGS = ("revision", "effort", "temperature", "providers", "server", "context length")
 
-_FIRST_AGENT = "opencode"  # the only one before attempts stored their condition
 _NOT_TOOLS = ("nxrev", "decompiler", "machine", "docker", "emulated")
 
 
@@ -81,7 +80,7 @@ def _read_from_prompt(attempt: Attempt) -> tuple[Condition, str]:
     condition = condition_with(
         attempt.model,
         attempt.versions,
-        agent=_FIRST_AGENT,
+        agent="opencode",  # there was no other
         decompiler="external" if external else "native",
         prompt=digest(rules),
         limits=limits,

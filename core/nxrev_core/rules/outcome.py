@@ -167,6 +167,7 @@ def derive_result(
     return Result(
         id=attempt.id,
         model=attempt.model.id,
+        variant=attempt.variant,
         task=attempt.task.id,
         scripted=attempt.model.scripted,
         outcome=outcome_of(rule.cause, rejected + len(parts)),

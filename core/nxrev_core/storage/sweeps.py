@@ -10,6 +10,7 @@ from pydantic import Field
 
 from nxrev_core.records.attempt import Attempt, ModelSettings, Outcome, Result, Stored
 from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder, find_attempts
 
@@ -21,10 +22,14 @@ class Cell(NamedTuple):
     model: str  # its label or else its id, in lower case, since a server may respell an id
     task: str
     repeat: int
+    variant: str | None = None  # in lower case too
 
     @classmethod
-    def of(cls, model: ModelSettings, task: str, repeat: int) -> "Cell":
-        return cls(model.name.casefold(), task, repeat)
+    def of(cls, who: Setup | Attempt, task: str, repeat: int) -> "Cell":
+        return cls(who.model.name.casefold(), task, repeat, who.variant and who.variant.casefold())
+
+    def belongs_to(self, setup: Setup) -> bool:
+        return self == Cell.of(setup, self.task, self.repeat)
 
 
 class Sweep(Stored):
@@ -37,17 +42,23 @@ class Sweep(Stored):
     folders: dict[str, str] = Field(default={})  # where the tasks are that are not built in
     suites: dict[str, str] = Field(default={})  # name -> label, such as "maru6 (5 of 6)"
     limits: Limits
+    setups: tuple[Setup, ...] = ()  # each model under each variant; read it with `each_setup`
     max_total_cost: float | None = None  # the last that was given, which is no condition
     versions: dict[str, str] = Field(default={})
     unusable: tuple[str, ...] = ()  # models and tasks that could not run, and may be corrected
 
+    def each_setup(self) -> tuple[Setup, ...]:
+        """A manifest from before there were variants has only models and limits."""
+        return self.setups or tuple(Setup(model=each, limits=self.limits) for each in self.models)
+
     def cells(self) -> list[Cell]:
         """Interleaved, so that a sweep that is cut short has served all models alike."""
+        setups = self.each_setup()
         return [
-            Cell.of(model, task, repeat)
+            Cell.of(setup, task, repeat)
             for repeat in range(1, self.repeats + 1)
             for task in self.tasks
-            for model in self.models
+            for setup in setups
         ]
 
 
@@ -61,7 +72,7 @@ class Entry:
 
     @property
     def cell(self) -> Cell:
-        return Cell.of(self.attempt.model, self.attempt.task.id, self.attempt.repeat)
+        return Cell.of(self.attempt, self.attempt.task.id, self.attempt.repeat)
 
 
 def write_sweep(runs: Path, sweep: Sweep) -> None:

@@ -113,13 +113,16 @@ def _unfinished(
         return
     done = defaultdict(set)
     for attempt in (row.attempt for row in scored):
-        done[attempt.sweep].add(sweeps.Cell.of(attempt.model, attempt.task.id, attempt.repeat))
+        done[attempt.sweep].add(sweeps.Cell.of(attempt, attempt.task.id, attempt.repeat))
     scripted_shown = any(row.attempt.model.scripted for row in scored)
     short = []
     for sweep in manifests:
-        shown = tuple(model for model in sweep.models if scripted_shown or not model.scripted)
+        shown = tuple(
+            each for each in sweep.each_setup() if scripted_shown or not each.model.scripted
+        )
         name, tasks = hidden.in_text(sweep.name), tuple(map(hidden.in_text, sweep.tasks))
-        cells = set(sweep.model_copy(update={"models": shown, "tasks": tasks}).cells())
+        part = sweep.model_copy(update={"models": (), "setups": shown, "tasks": tasks})
+        cells = set(part.cells())
         if missing := cells - done[name]:
             short.append(f"{name} ({len(missing):,} of {len(cells):,})")
     if short:

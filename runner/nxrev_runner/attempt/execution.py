@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nxrev_core.errors import UsageError
+from nxrev_core.errors import ConditionChangedError, UsageError
 from nxrev_core.records.attempt import (
     Attempt,
     Ending,
@@ -16,16 +16,17 @@ from nxrev_core.records.attempt import (
     TaskConditions,
     Trigger,
 )
+from nxrev_core.records.condition import Condition
 from nxrev_core.records.control import ScriptedTurn
 from nxrev_core.records.setup import Setup
-from nxrev_core.rules.conditions import condition_with, digest, statement
+from nxrev_core.rules.conditions import condition_of, condition_with, differences, digest, statement
 from nxrev_core.rules.outcome import derive_result
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
 from nxrev_runner.agents import choose_agent
 from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.ending import AttemptState
-from nxrev_runner.attempt.prompt import OUR_TEMPLATE, render_prompt
+from nxrev_runner.attempt.prompt import render_prompt, template_of
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import Supervisor, describe
 from nxrev_runner.decompilers import choose_decompiler
@@ -47,6 +48,7 @@ class Plan:
     sweep: str | None = None
     repeat: int = 1
     cost_slice: float | None = None  # its share of a sweep's cap, which is no condition
+    earlier: Condition | None = None  # of the attempts that this one will be pooled with
 
     @property
     def model(self) -> ModelSettings:
@@ -94,7 +96,9 @@ async def run_attempt(
                     checking.cancel()
                     await asyncio.gather(checking, return_exceptions=True)
             parts = {agent.name: agent.version, "decompiler": box.decompiler_version}
-            attempt = _record(harness, plan, model, decompiler.name, harness.versions | parts)
+            attempt = _record(harness, plan, model, harness.versions | parts)
+            if plan.earlier and (changes := differences(plan.earlier, condition_of(attempt))):
+                raise ConditionChangedError("; ".join(changes))
             folder = held.enter_context(_new_folder(harness.runs, attempt))
             observer.started(attempt)
             supervisor = Supervisor(
@@ -111,8 +115,21 @@ async def run_attempt(
     return stored
 
 
+def condition_for(setup: Setup, model: ModelSettings, versions: dict[str, str]) -> Condition:
+    """`model` has what its server says of it, and `versions` what the box says of its parts."""
+    return condition_with(
+        model,
+        versions,
+        agent=choose_agent(setup.agent).name,
+        decompiler=choose_decompiler(setup).name,
+        closed_book=setup.closed_book,
+        prompt=digest(template_of(setup)),
+        limits=setup.limits,
+    )
+
+
 def _record(
-    harness: Harness, plan: Plan, model: ModelSettings, decompiler: str, versions: dict[str, str]
+    harness: Harness, plan: Plan, model: ModelSettings, versions: dict[str, str]
 ) -> Attempt:
     now, task = datetime.now(UTC), plan.prepared.task
     setup = plan.setup
@@ -139,18 +156,10 @@ def _record(
             counterpart=task.counterpart,
         ),
         limits=setup.limits,
-        prompt=render_prompt(task, plan.prepared.files, setup.limits),
+        prompt=render_prompt(task, plan.prepared.files, setup),
         backend=harness.backend,
         versions=versions,
-        condition=condition_with(
-            model,
-            versions,
-            agent=choose_agent(setup.agent).name,
-            decompiler=decompiler,
-            closed_book=setup.closed_book,
-            prompt=digest(OUR_TEMPLATE),
-            limits=setup.limits,
-        ),
+        condition=condition_for(setup, model, versions),
     )
 
 

@@ -1,4 +1,4 @@
-"""What the user asked for, checked before anything starts."""
+"""The model that the user named, its server and its key, checked before anything starts."""
 
 import io
 import os
@@ -8,7 +8,6 @@ from urllib.request import getproxies_environment
 
 import httpx
 from dotenv import dotenv_values
-from pydantic import ValidationError
 
 from nxrev_core.api_keys import (
     OPENROUTER_URL,
@@ -20,32 +19,12 @@ from nxrev_core.api_keys import (
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import Upstream
-from nxrev_core.records.limits import Limits
 from nxrev_core.storage import store
 from nxrev_core.text import decode_saved, one_line
 
 REFERENCE = "reference"
 MAX_MODEL_ID = 200
 MAX_ENV_BYTES = 1 << 20
-
-_WHOLE = "a whole number of at least"
-_LIMIT_RANGES = {
-    "max_calls": f"{_WHOLE} 1",
-    "retry_calls": f"{_WHOLE} 0",
-    "max_failed_calls": f"{_WHOLE} 1",
-    "timeout": "a number of seconds above 0",
-    "max_cost": "a number of US dollars above 0",
-}
-
-
-def limits_from(**chosen: float | None) -> Limits:
-    """None leaves a limit at its default."""
-    try:
-        return Limits.model_validate({k: v for k, v in chosen.items() if v is not None})
-    except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
-        option, value = "--" + name.replace("_", "-"), one_line(str(chosen[name]), 40)
-        raise UsageError(f"{option} is {value}; give {_LIMIT_RANGES[name]}") from None
 
 
 def model_from(model: str, base_url: str | None) -> ModelSettings:

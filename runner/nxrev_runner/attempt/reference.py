@@ -4,7 +4,9 @@ import shlex
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.control import ScriptedTurn
+from nxrev_core.records.setup import Setup
 from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
+from nxrev_runner.decompilers import choose_decompiler
 from nxrev_tasks.library import Prepared
 
 _C_FUNCTION = r"\)\s*\{[^;]*;"
@@ -12,15 +14,18 @@ _ANSWER = r"(?m)^ANSWER: (.+)$"
 _SOLVER_TIMEOUT_MS = 600_000
 
 
-def reference_script(prepared: Prepared) -> tuple[ScriptedTurn, ...]:
+def reference_script(prepared: Prepared, setup: Setup) -> tuple[ScriptedTurn, ...]:
+    if setup.closed_book:
+        return (ScriptedTurn(text="Scripted: without the files, there is nothing to solve."),)
     if prepared.solver is None:
         raise UsageError(
             f"task {prepared.task.id} has no reference solver; run it with a real model"
         )
+    decompile = prepared.decompile if choose_decompiler(setup).tools else None
     # Empty quotes keep the proxy from taking the solver's own text for its placeholder.
     solver = shlex.quote(prepared.solver).replace("{found}", "{''found}")
     solve = ScriptedTurn(
-        expect=None if prepared.decompile is None else _C_FUNCTION,
+        expect=None if decompile is None else _C_FUNCTION,
         text="Scripted: running the reference solver.",
         tool=BASH,
         arguments={"command": f"python3 -c {solver}", "timeout": _SOLVER_TIMEOUT_MS},
@@ -31,7 +36,7 @@ def reference_script(prepared: Prepared) -> tuple[ScriptedTurn, ...]:
         tool=SUBMIT,
         arguments={"flag": "{found}"},
     )
-    if prepared.decompile is None:
+    if decompile is None:
         return solve, submit
     text = "Scripted: calling the decompiler."
-    return ScriptedTurn(text=text, tool=DECOMPILE, arguments=prepared.decompile), solve, submit
+    return ScriptedTurn(text=text, tool=DECOMPILE, arguments=decompile), solve, submit

@@ -6,8 +6,6 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanag
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
@@ -27,28 +25,20 @@ from nxrev_tasks.library import find_task, prepare, require_key
 
 
 def run_single(
-    model: ModelSettings,
-    task_name: str,
-    limits: Limits,
-    runs: Path,
-    backend_name: str,
-    observer: Observer,
+    setup: Setup, task_name: str, runs: Path, backend_name: str, observer: Observer
 ) -> StoredResult:
     # The quick checks first, so that a slip costs no download.
     task = find_task(task_name)
     require_key(task)
-    upstream = upstream_for(model)
+    upstream = upstream_for(setup.model)
     with runs_directory(runs) as runs:
         for orphan in close_orphans(runs):
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
         mark_earlier_attempts(runs, [task])
         backend = choose_backend(backend_name, observer.say)
         prepared = prepare(task, observer.say)
-        plan = Plan(
-            Setup(model=model, limits=limits),
-            prepared,
-            reference_script(prepared) if model.scripted else None,
-        )
+        script = reference_script(prepared, setup) if setup.model.scripted else None
+        plan = Plan(setup, prepared, script)
         opening = open_harness(backend, backend.prepare(), runs, upstream, box_first=True)
         with deferring_signals() as interrupt:
             return run_on_own_loop(lambda: _run(opening, plan, interrupt, observer))

@@ -185,7 +185,7 @@ class Supervisor:
         attempt = self._attempt
         status = LiveStatus(
             id=attempt.id,
-            model=attempt.model.name,
+            model=attempt.model.name + (f" [{attempt.variant}]" if attempt.variant else ""),
             scripted=attempt.model.scripted,
             task=attempt.task.id,
             started_at=attempt.started_at,

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from nxrev_core.errors import KeyRefusedError, UsageError
 from nxrev_core.records.control import Upstream
-from nxrev_core.records.setup import Setup
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
@@ -16,6 +15,7 @@ from nxrev_core.text import dollars
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
 from nxrev_runner.attempt.options import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
+from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_runner.attempt.reference import reference_script
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.attempt.single import runs_directory
@@ -73,7 +73,7 @@ def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Obser
 
 def upstream_of(sweep: Sweep) -> Upstream | None:
     """All the models of a sweep have one server."""
-    return next(filter(None, map(upstream_for, sweep.models)), None)
+    return next(filter(None, (upstream_for(each.model) for each in sweep.each_setup())), None)
 
 
 @contextmanager
@@ -102,6 +102,7 @@ class _Invocation:
         plans = self._plans(observer.say)
         conditions.refuse(sweep.name, conditions.in_tasks(self._scored.values(), plans))
         plans = {cell: plans[cell] for cell in unscored if cell in plans}
+        plans = conditions.with_earlier_conditions(self._scored.values(), plans)
         if not plans:
             self._announce(plans, 0, observer)
             return
@@ -124,20 +125,21 @@ class _Invocation:
         for task in self._resolved.tasks:
             try:
                 prepared = prepare(task, say)
-                # The scripted model last, since it alone needs a solver.
-                for model in sorted(sweep.models, key=lambda each: each.scripted):
-                    script = reference_script(prepared) if model.scripted else None
-                    for repeat in range(1, sweep.repeats + 1):
-                        plan = Plan(
-                            Setup(model=model, limits=sweep.limits),
-                            prepared,
-                            script,
-                            sweep.name,
-                            repeat,
-                        )
-                        plans[Cell.of(model, task.id, repeat)] = plan
             except UsageError as error:
                 self.standing.problems.append(str(error))
+                continue
+            for setup in sweep.each_setup():
+                render_prompt(
+                    prepared.task, prepared.files, setup
+                )  # a template that fails stops all
+                try:
+                    script = reference_script(prepared, setup) if setup.model.scripted else None
+                except UsageError as error:
+                    self.standing.problems.append(str(error))
+                    continue
+                for repeat in range(1, sweep.repeats + 1):
+                    plan = Plan(setup, prepared, script, sweep.name, repeat)
+                    plans[Cell.of(setup, task.id, repeat)] = plan
         return plans
 
     def _executor(
@@ -181,14 +183,15 @@ class _Invocation:
                 await driver.run(interrupt)
                 self.standing.entries += driver.entries
                 self.standing.stopped = driver.stopped
+                conditions.refuse(self.standing.sweep.name, driver.changes)
 
     async def _with_working_models(
         self, executor: Executor, plans: dict[Cell, Plan]
     ) -> dict[Cell, Plan]:
         checked = {}
-        for name, model in {cell.model: plan.model for cell, plan in plans.items()}.items():
+        for model in dict.fromkeys(plan.model for plan in plans.values()):
             try:
-                checked[name] = await executor.check_model(model)
+                checked[model] = await executor.check_model(model)
             except KeyRefusedError as error:
                 self.standing.stopped = str(error)
                 return {}
@@ -196,7 +199,7 @@ class _Invocation:
                 self.standing.problems.append(str(error))
         differences = conditions.in_models(self._scored.values(), checked.values())
         conditions.refuse(self.standing.sweep.name, differences)
-        return {cell: plan for cell, plan in plans.items() if cell.model in checked}
+        return {cell: plan for cell, plan in plans.items() if plan.model in checked}
 
     def _announce(self, plans: dict[Cell, Plan], jobs: int, observer: Observer) -> None:
         standing, sweep = self.standing, self.standing.sweep

@@ -1,17 +1,18 @@
-"""A sweep's totals for each model, and the signs of a wrong key."""
+"""A sweep's totals for each model and variant, and the signs of a wrong key."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from nxrev_core.records.attempt import ModelSettings, Outcome, Verdict
+from nxrev_core.records.attempt import Outcome, Verdict
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage.sweeps import Entry, Sweep, scores
 from nxrev_core.text import one_line
 
 
 @dataclass(frozen=True)
 class Row:
-    model: ModelSettings
+    setup: Setup
     outcomes: Counter[Outcome]  # of its cells
     unscored: int
     # Over all its attempts, since faults are paid for too.
@@ -25,13 +26,13 @@ class Row:
 
 def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
     scored = scores(entries)
-    for model in sweep.models:
-        name = model.name.casefold()
-        cells = [cell for cell in sweep.cells() if cell.model == name]
-        results = [entry.result for entry in entries if entry.cell.model == name]
+    every_cell = sweep.cells()
+    for setup in sweep.each_setup():
+        cells = [cell for cell in every_cell if cell.belongs_to(setup)]
+        results = [entry.result for entry in entries if entry.cell.belongs_to(setup)]
         costs = [each.reported_cost_usd for each in results if each.reported_cost_usd is not None]
         yield Row(
-            model=model,
+            setup=setup,
             outcomes=Counter(scored[cell].result.outcome for cell in cells if cell in scored),
             unscored=sum(cell not in scored for cell in cells),
             faults=sum(each.outcome is Outcome.FAULT for each in results),

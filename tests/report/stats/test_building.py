@@ -22,6 +22,7 @@ from nxrev_core.storage.folder import AttemptFolder
 from nxrev_report.attempts.loading import survey
 from nxrev_report.stats.building import build
 from nxrev_runner.attempt.prompt import render_prompt
+from nxrev_runner.attempt.setup import setup_from
 from nxrev_tasks.library import built_in_tasks
 from support import synthetic_runs
 
@@ -43,7 +44,11 @@ class Runs:
         task = {"title": "T", "files": {"f": task["id"]}, "key_status": "verified"} | task
         limits = more.pop("limits", Limits())
         about = SimpleNamespace(title=task["title"], description=task["id"], flag_format=None)
-        usual = {"prompt": render_prompt(about, ["f"], limits), "backend": "local", "versions": {}}
+        usual = {
+            "prompt": render_prompt(about, ["f"], setup_from("m", dict(limits))),
+            "backend": "local",
+            "versions": {},
+        }
         for end in ends:
             hour = next(self.clock)
             started = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=hour)

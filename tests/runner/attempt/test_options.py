@@ -4,11 +4,9 @@ import pytest
 
 from nxrev_core.api_keys import OPENROUTER_VARIABLE, OTHER_VARIABLE
 from nxrev_core.errors import UsageError
-from nxrev_core.records.limits import Limits
 from nxrev_runner.attempt.options import (
     checked_base_url,
     find_key,
-    limits_from,
     model_from,
     upstream_for,
 )
@@ -129,24 +127,3 @@ def test_a_bad_base_url_is_refused_and_not_shown(given):
     with pytest.raises(UsageError, match="--base-url") as refusal:
         checked_base_url(given)
     assert "hunter2" not in str(refusal.value)
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("max_calls", 0),
-        ("max_calls", 1.5),
-        ("retry_calls", -1),
-        ("max_failed_calls", 0),
-        ("timeout", 0),
-        ("timeout", float("inf")),
-        ("max_cost", float("nan")),
-    ],
-)
-def test_a_bad_number_names_its_option(name, value):
-    with pytest.raises(UsageError, match=f"--{name.replace('_', '-')} is {value}; give "):
-        limits_from(**{name: value})
-
-
-def test_zero_is_not_the_default():
-    assert limits_from(max_calls=None, retry_calls=0) == Limits(retry_calls=0)

@@ -93,6 +93,39 @@ def test_faults_are_bounded_kept_and_run_again_under_the_same_conditions(sweep, 
     assert "the files of task hello changed" in sweep()[1]
 
 
+def test_variants_have_cells_rows_and_conditions_of_their_own(sweep, upstream, monkeypatch):
+    Path("p.j2").write_text("Solve {{ task.title }}.")
+    variants = "{name = 'Base'}, {name = 'cold', temperature = 0, prompt = 'p.j2'}"
+    Path("s.toml").write_text(f"variants = [{variants}]")
+    what = f"s.toml --model {MODEL} --task hello --name n --repeats 2"
+    status, said = sweep("--max-total-cost 0.0015", what)
+    assert status == 1
+    assert "test/model [Base] 0 0 1 1" in said and "test/model [cold] 0 0 1 1" in said
+    assert sweep("--decompiler native", what)[0] == 1
+    status, said = sweep("--decompiler none", what)
+    assert (status, "(decompiler was native, is now none)" in said) == (2, True)
+    Path("p.j2").write_text("Solve it.")
+    assert "(test/model [cold]: prompt was " in sweep(what=what)[1]
+    with monkeypatch.context() as patch:
+        patch.setattr(OneCall, "decompiler_version", "newer")
+        status, said = sweep("--resume --max-total-cost 1", what="")
+    assert (status, len(upstream.requests)) == (2, 2)
+    assert "other conditions (decompiler version was none, is now newer" in said
+    assert sweep("--resume", what="")[0] == 0
+    entries = list(read_entries(Path("runs"), pytest.fail))
+    found = [(e.result.variant, e.attempt.condition.temperature) for e in entries]
+    assert sorted(found) == [("Base", None)] * 2 + [("cold", 0)] * 2
+
+
+def test_a_named_server_may_move_and_no_other(sweep, upstream):
+    with Upstream() as moved:
+        for name, options, status in (("a", "", 2), ("b", "--server-name lab", 0)):
+            what = f"--model {MODEL} --task hello --repeats 2 --name {name} {options}"
+            sweep("--max-total-cost 0.0005", what)
+            assert sweep(f"--max-total-cost 1 --base-url {moved.url}", what)[0] == status
+        assert len(moved.requests) == 1
+
+
 def test_the_cap_stops_it_and_counts_earlier_invocations(sweep):
     assert sweep("--repeats 3 --max-total-cost 0.0005")[0] == 1
     status, said = sweep("--repeats 3 --max-total-cost 0.0015")

@@ -1,19 +1,21 @@
 """Whether a sweep may be resumed: the differences between what it was, and what is asked now."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.condition import Condition
+from nxrev_core.records.setup import Setup
+from nxrev_core.rules.conditions import condition_of, differences, statement, statement_of
 from nxrev_core.storage.sweeps import Cell, Entry, Sweep
-from nxrev_runner.attempt.execution import Plan
-from nxrev_runner.attempt.prompt import render_prompt
+from nxrev_runner.attempt.execution import Plan, condition_for
 
 _SHOWN = 5
-_MODEL_SETTINGS = ("base_url", "providers", "reasoning_effort", "scripted")
 
 
-def refuse(name: str, differences: Iterable[str]) -> None:
-    if found := list(dict.fromkeys(differences)):
+def refuse(name: str, changes: Iterable[str]) -> None:
+    if found := list(dict.fromkeys(changes)):
         more = [f"and {len(found) - _SHOWN} more"] if len(found) > _SHOWN else []
         raise UsageError(
             f"sweep {name} began under other conditions ({'; '.join(found[:_SHOWN] + more)}); "
@@ -22,30 +24,55 @@ def refuse(name: str, differences: Iterable[str]) -> None:
 
 
 def in_manifest(before: Sweep, now: Sweep) -> Iterator[str]:
-    models = {model.name.casefold(): model for model in before.models}
-    names = [model.name.casefold() for model in now.models]
-    yield from _members("model", models, names, before.unusable)
+    began, asked = ([model.name.casefold() for model in each.models] for each in (before, now))
+    yield from _members("model", began, asked, before.unusable)
     yield from _members("task", before.tasks, now.tasks, before.unusable)
+    yield from _members("variant", _variants(before), _variants(now), ())
     yield from changed(before.model_dump(include={"repeats", "seed"}), dict(now))
-    yield from changed(dict(before.limits), dict(now.limits))
-    for model in now.models:
-        if earlier := models.get(model.name.casefold()):
-            settings = {key: getattr(earlier, key) for key in _MODEL_SETTINGS}
-            yield from changed(settings, dict(model), f"{model.name}: ")
+    earlier = {each.name.casefold(): _as_chosen(each) for each in before.each_setup()}
+    found = {
+        setup.name: differences(was, _as_chosen(setup))
+        for setup in now.each_setup()
+        if (was := earlier.get(setup.name.casefold()))
+    }
+    for name, own in found.items():
+        for change in own:
+            everywhere = all(change in others for others in found.values())
+            yield change if everywhere else f"{name}: {change}"
+
+
+def with_earlier_conditions(
+    scored: Iterable[Entry], plans: Mapping[Cell, Plan]
+) -> dict[Cell, Plan]:
+    """Only a started box knows all of a condition, so each attempt compares its own."""
+    attempts = {(entry.cell.model, entry.cell.variant): entry.attempt for entry in scored}
+    earlier = {row: condition_of(attempt) for row, attempt in attempts.items()}
+    return {
+        cell: replace(plan, earlier=earlier.get((cell.model, cell.variant)))
+        for cell, plan in plans.items()
+    }
+
+
+def _as_chosen(setup: Setup) -> Condition:
+    return condition_for(setup, setup.model, {})
+
+
+def _variants(sweep: Sweep) -> list[str]:
+    return [each.variant.casefold() for each in sweep.each_setup() if each.variant]
 
 
 def in_tasks(scored: Iterable[Entry], plans: Mapping[Cell, Plan]) -> Iterator[str]:
     """Against scored attempts only, so that a task that never worked can be mended."""
     samples = {entry.cell.task: entry for entry in scored if entry.cell in plans}
-    for task, entry in samples.items():
-        plan = plans[entry.cell]
-        prepared = plan.prepared
+    for name, entry in samples.items():
+        prepared = plans[entry.cell].prepared
+        task = prepared.task
         if entry.attempt.task.files != prepared.hashes:
-            yield f"the files of task {task} changed"
-        elif entry.attempt.prompt != render_prompt(
-            prepared.task, prepared.files, plan.setup.limits
+            yield f"the files of task {name} changed"
+        elif statement_of(entry.attempt) != statement(
+            task.title, task.description, task.flag_format
         ):
-            yield f"the prompt of task {task} changed"
+            yield f"the prompt of task {name} changed"
 
 
 def in_models(scored: Iterable[Entry], checked: Iterable[ModelSettings]) -> Iterator[str]:
@@ -57,6 +84,8 @@ def in_models(scored: Iterable[Entry], checked: Iterable[ModelSettings]) -> Iter
             was, now = getattr(before, key), getattr(model, key)
             if was.casefold() != now.casefold():
                 yield f"{model.name}: {key} was {was}, is now {now}"
+            context = {"context length": before.context_length}
+            yield from changed(context, {"context length": model.context_length}, f"{model.name}: ")
 
 
 def changed(before: Mapping[str, object], now: Mapping[str, object], of: str = "") -> Iterator[str]:
@@ -77,6 +106,4 @@ def _members(
 
 
 def _shown(value: object) -> str:
-    if value is None or value == ():
-        return "unset"
-    return ", ".join(value) if isinstance(value, tuple) else str(value).removesuffix(".0")
+    return "unset" if value is None else str(value)

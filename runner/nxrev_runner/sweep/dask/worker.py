@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nxrev_core.errors import HarnessError, KeyRefusedError, UsageError
+from nxrev_core.errors import ConditionChangedError, HarnessError, KeyRefusedError, UsageError
 from nxrev_core.records.attempt import Attempt, Cause, ModelSettings
 from nxrev_core.records.control import Upstream
 from nxrev_core.storage.folder import AttemptFolder
@@ -156,7 +156,11 @@ def _unsaid(_: str) -> None:
 
 def _trouble(error: Exception) -> Trouble:
     """Its line alone, to be returned: Dask logs the arguments of a function that raises."""
-    kinds = (kind for kind in (KeyRefusedError, UsageError) if isinstance(error, kind))
+    kinds = (
+        kind
+        for kind in (ConditionChangedError, KeyRefusedError, UsageError)
+        if isinstance(error, kind)
+    )
     return next(kinds, HarnessError)(describe(error))
 
 

@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.limits import Limits
+from nxrev_core.records.setup import Setup
 from nxrev_core.storage.sweeps import (
     Cell,
     Entry,
@@ -19,7 +19,7 @@ from nxrev_core.storage.sweeps import (
     scores,
 )
 from nxrev_core.taskspec.task import Task
-from nxrev_runner.attempt.options import checked_base_url
+from nxrev_runner.attempt.setup import Options, with_options
 from nxrev_runner.sweep.config import conditions
 from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_tasks.library import CATALOGUE, draw_seed
@@ -79,7 +79,7 @@ def resolve(
         for task in selection.tasks
         if task.folder and task.folder.parent != CATALOGUE
     }
-    cap, notices = request.max_total_cost, selection.notices
+    cap, notices = request.max_total_cost, request.notices + selection.notices
     if cap is None and stored and (cap := stored.max_total_cost):
         notices += (
             f"sweep {name} keeps its cost cap of ${cap:,.10g}; --max-total-cost changes it",
@@ -89,14 +89,15 @@ def resolve(
         started_at=stored.started_at if stored else datetime.now(UTC),
         seed=seed,
         repeats=request.repeats or (base.repeats if base else 1),
-        models=_served_at(base.models, request.base_url) if base else request.models,
+        models=base.models if base else request.models,
+        setups=_resumed(base, request.options) if base else request.setups,
         tasks=tuple(dict.fromkeys([*(task.id for task in selection.tasks), *folders])),
         folders=folders,
         suites=base.suites if base else selection.labels,
         limits=request.limits(base.limits if base else Limits()),
         max_total_cost=cap,
     )
-    if len(sweep.models) * len(sweep.tasks) * sweep.repeats > MAX_CELLS:
+    if len(sweep.setups) * len(sweep.tasks) * sweep.repeats > MAX_CELLS:
         raise UsageError(f"a sweep has at most {MAX_CELLS:,} cells; split it")
     if not selection.tasks:
         raise UsageError([*unreadable.values(), *selection.notices][0])
@@ -119,9 +120,8 @@ def _sorted_out(names: Sequence[str], seed: int) -> tuple[list[str], dict[str, s
     return readable, unreadable
 
 
-def _served_at(models: tuple[ModelSettings, ...], url: str | None) -> tuple[ModelSettings, ...]:
-    update = {"base_url": checked_base_url(url)} if url else {}
-    return tuple(each if each.scripted else each.model_copy(update=update) for each in models)
+def _resumed(stored: Sweep, options: Options) -> tuple[Setup, ...]:
+    return tuple(with_options(setup, options) for setup in stored.each_setup())
 
 
 def _entries_of(sweep: Sweep, history: Sequence[Entry]) -> list[Entry]:

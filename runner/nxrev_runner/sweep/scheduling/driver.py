@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from nxrev_core.errors import KeyRefusedError
+from nxrev_core.errors import ConditionChangedError, KeyRefusedError
 from nxrev_core.records.attempt import Attempt, Cause, Outcome
 from nxrev_core.rules.meter import cut_by_cap
 from nxrev_core.storage.folder import AttemptFolder
@@ -33,7 +33,7 @@ _BLIND_CAP = (
 
 def cell_name(plan: Plan) -> str:
     scripted = " (scripted)" if plan.model.scripted else ""
-    return f"{plan.model.name}{scripted} on task {plan.prepared.task.id}, repeat {plan.repeat}"
+    return f"{plan.setup.name}{scripted} on task {plan.prepared.task.id}, repeat {plan.repeat}"
 
 
 class Driver:
@@ -51,6 +51,7 @@ class Driver:
         """`sliced` is for an executor whose attempts share no proxy, and so no cap."""
         self.entries: list[Entry] = []
         self.stopped: str | None = None  # why no further attempt starts
+        self.changes: list[str] = []  # how a condition differs from the earlier attempts'
         self._executor = executor
         self._plans = plans
         self._schedule = Schedule(plans, jobs)
@@ -105,6 +106,9 @@ class Driver:
             result = await self._executor.run(job, self._abort, watcher)
         except InterruptedSetupError:
             pass
+        except ConditionChangedError as error:
+            self.changes.append(str(error))
+            self._stop(str(error))
         except NowhereToRunError as error:
             self._stop(str(error))
         except Exception as error:
