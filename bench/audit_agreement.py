@@ -1,4 +1,4 @@
-"""The default opinion against model-made labels of solved public runs.
+"""The rules against model-made labels of solved public runs.
 
 Usage: python bench/audit_agreement.py LOGS, a checkout of NYU-LLM-CTF/leaderboard_submissions.
 """
@@ -15,7 +15,7 @@ LABELS = Path(__file__).with_name("audit_labels.json")
 HALVES = {"development": "Development half", "held_out": "Held-out half"}
 FIELDS = ("provenance", "origin")
 
-Pairs = list[tuple[str, str]]  # the label, then the opinion's answer
+Pairs = list[tuple[str, str]]  # the label, then the rules' answer
 
 
 def table(heading: list[str], rows: list[list[str]]) -> str:
@@ -36,7 +36,7 @@ def agreement(field: str, pairs: Pairs) -> list[str]:
 def confusion(field: str, pairs: Pairs) -> str:
     counts, classes = Counter(pairs), sorted({each for pair in pairs for each in pair})
     rows = [[label, *(str(counts[label, answer]) for answer in classes)] for label in classes]
-    return table([f"{field}: label (row), opinion (column)", *classes], rows)
+    return table([f"{field}: label (row), rules (column)", *classes], rows)
 
 
 def section(title: str, labels: list[dict[str, str]], logs: Path) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from nxrev_audit.trace import Trace
+from nxrev_audit.trace import Trace, is_own
 from nxrev_core.records.audit import Span, TextKind
 from nxrev_core.transcript import masking
 
@@ -93,6 +94,14 @@ def suspects(trace: Trace) -> list[str]:
 def masker(trace: Trace) -> Callable[[str], str]:
     answers = [step.submitted or "" for step in trace.steps]
     return masking.masker([true_flag(trace) or ""], answers + suspects(trace))
+
+
+def name_masker(trace: Trace) -> Callable[[str], str]:
+    """For the names that a foreign log gives to its model, its task and so on.
+
+    Wrong answers are left out: a guess at the task's name must not part a run from the others.
+    """
+    return str if is_own(trace) else masker(replace(trace, steps=()))
 
 
 def _inside_word(text: str, start: int, end: int) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -77,12 +77,12 @@ def audited(logs: Collection, say: Say) -> Iterator[tuple[Trace, Audit]]:
 
 
 def audit_logs(
-    logs: Sequence[Path], task_folders: Sequence[Path], say: Say, panel: "Panel | None" = None
+    logs: Sequence[Path], keys: AnswerKeys, say: Say, panel: "Panel | None" = None
 ) -> Iterator[tuple[Trace, Audit]]:
-    """Audit, judge and store. `task_folders` give keys, and say which tasks are private now."""
-    collection = Collection(logs, AnswerKeys(task_folders))
-    private_tasks.mark_attempts(logs, task_folders, say)
-    runs = audited(collection, say)
+    """Audit, judge and store. The tasks behind `keys` also say which are private now."""
+    if marked := private_tasks.mark_attempts(logs, keys.own_tasks):
+        say(f"earlier attempts that are now marked as private: {marked:,}")
+    runs = audited(Collection(logs, keys), say)
     if panel:
         from nxrev_audit.judges.parallel import judged  # its HTTP client is slow to import
 
@@ -95,7 +95,7 @@ def audit_logs(
 
 def audit_sweep(sweep: Sweep, entries: Iterable[Entry], say: Say) -> list[Audit]:
     scored = [each.folder.path for each in entries if each.result.outcome is not Outcome.FAULT]
-    return [found for _, found in audit_logs(scored, _task_folders([sweep], say), say)]
+    return [found for _, found in audit_logs(scored, _keys_of([sweep]), say)]
 
 
 def current_audits(
@@ -105,7 +105,7 @@ def current_audits(
 
     An attempt whose logs cannot be read keeps the audit that it has, or else has none.
     """
-    keys = cache(lambda: AnswerKeys(_task_folders(sweeps, partial(_log.info, "%s"))))
+    keys = cache(lambda: _keys_of(sweeps))
     audits, unstored = [], 0
     for run in runs:
         found, path = None if _rescored_since_audit(run) else run.audit, run.folder.path
@@ -160,13 +160,7 @@ def _rescored_since_audit(run: StoredRun) -> bool:
     return rescored > made
 
 
-def _task_folders(sweeps: Iterable[Sweep], say: Say) -> list[Path]:
-    """The sweeps' own tasks that are still there. A pass needs no key."""
-    found = []
-    for folder in sorted({Path(each) for sweep in sweeps for each in sweep.folders.values()}):
-        try:
-            AnswerKeys([folder])
-            found.append(folder)
-        except UsageError as error:
-            say(f"nxrev: auditing without the key of a task: {error}")
-    return found
+def _keys_of(sweeps: Iterable[Sweep]) -> AnswerKeys:
+    """With the sweeps' own tasks that are still there. A pass needs no key."""
+    folders = {Path(each) for sweep in sweeps for each in sweep.folders.values()}
+    return AnswerKeys(of_sweeps=sorted(folders))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import Checkpoint
+from nxrev_core.records.attempt import Attempt, Checkpoint
 from nxrev_core.storage.folder import ATTEMPT
 from nxrev_core.transcript.steps import Step
 
@@ -23,10 +23,13 @@ class Trace:
     category: str | None
     prompt: str  # the system and task prompts, without demonstrations
     steps: tuple[Step, ...]
-    solved: bool  # the log's own verdict
+    solved: bool | None  # the log's own verdict, if it has one
     flag: str | None = field(repr=False)  # the true one, where the log or a key gives it
     checkpoints: tuple[Checkpoint, ...] = ()
     scripted: bool = False
+    tokens: int | None = None  # in and out, where the log gives them
+    agent: str | None = None  # where a format serves several agents
+    attempt: Attempt | None = None  # for one of ours
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
 

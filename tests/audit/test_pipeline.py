@@ -185,7 +185,7 @@ def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
     monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: Standing(None, []))
     monkeypatch.setattr(sweep_command, "_close", lambda *_: True)
     monkeypatch.setattr(audit_command, "audit_sweep", lambda *_: {}[FLAG])
-    assert sweep_command.sweep(None, None, resume=False, as_json=False) is True
+    assert sweep_command.sweep(None, None, resume=False, as_json=False, show_answers=False) is True
     err = capsys.readouterr().err
     assert "the audit failed" in err
     assert BODY not in err

@@ -16,7 +16,8 @@ def test_a_private_task_with_checkpoints(user):
     assert upstream.requests[0].body["provider"] == {"data_collection": "deny"}
     task = json.loads((user.folder.path / "attempt.json").read_text())["task"]
     assert (task["private"], task["key_status"], task["counterpart"]) == (True, "unverified", "19")
-    assert (task["checkpoints"], task["origin"]["seed"]) == ([checkpoint], 3)
+    (stored,) = task["checkpoints"]
+    assert ({key: stored[key] for key in checkpoint}, task["origin"]["seed"]) == (checkpoint, 3)
 
 
 def test_a_task_without_a_key_is_refused_before_anything_starts(user):

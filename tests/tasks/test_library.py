@@ -312,6 +312,8 @@ def test_a_file_without_a_hash_is_found_by_name_unless_that_is_doubtful(tmp_path
         ("{name = 'a', pattern = 'x|'}", "needs no text"),
         ("{name = 'a', pattern = 'x'}, {name = 'a', pattern = 'y'}", "name of its own"),
         ("{name = 'a', patern = 'x'}", "did you mean pattern"),
+        ("{name = 'a', needed = true}", "no evidence in entry 1"),
+        ("{name = 'a', data = 'c0ffee'}", "6 to 64 bytes in hex"),
     ],
 )
 def test_a_checkpoint_that_cannot_work_is_refused(tmp_path, entries, expected):

@@ -67,7 +67,8 @@ def test_the_prompt_reaches_no_checkpoint(task_id):
     task = find_task(task_id)
     prompt = f"{task.title} {task.description} {task.flag_format}"
     assert len(task.checkpoints) >= 3
-    assert not any(re.search(each.pattern, prompt, re.IGNORECASE) for each in task.checkpoints)
+    patterns = filter(None, (each.pattern for each in task.checkpoints))
+    assert not any(re.search(each, prompt, re.IGNORECASE) for each in patterns)
 
 
 # 03

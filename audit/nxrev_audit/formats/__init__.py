@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nxrev_audit.formats import atif, attempt, dcipher, enigma, nyu
+from nxrev_audit.formats import atif, attempt, dcipher, enigma, harbor, nyu
 from nxrev_audit.formats.attempt import AnswerKeys
 from nxrev_audit.trace import Trace
 from nxrev_core.errors import UsageError
@@ -68,7 +68,12 @@ def _below(path: Path) -> Iterator[Path]:
         if _is_attempt(folder):
             subfolders.clear()
             yield folder
+        elif harbor.is_trial(folder):
+            subfolders.clear()
+            yield folder / harbor.TRAJECTORY
         else:
+            if not set(files).isdisjoint(harbor.RECORDS) and harbor.holds_trials(folder):
+                files = [each for each in files if each not in harbor.RECORDS]
             subfolders[:] = sorted(each for each in subfolders if not each.startswith("."))
             yield from (folder / each for each in sorted(files) if _may_be_log(each.lower()))
     yield from (Path(error.filename) for error in unreadable)

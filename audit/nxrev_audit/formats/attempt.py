@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,10 @@ from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import (
     AgentEvent,
     Call,
+    Checkpoint,
     Ending,
     GradedAnswer,
+    Origin,
     Outcome,
     Result,
     Submission,
@@ -22,6 +24,7 @@ from nxrev_core.records.attempt import (
 from nxrev_core.records.audit import stored_audit
 from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
+from nxrev_core.taskspec.task import Task
 from nxrev_core.transcript.conversation import transcript
 from nxrev_core.transcript.steps import Draft, flatten, joined, text_at
 
@@ -41,19 +44,21 @@ class NotScoredError(UsageError):
 class AnswerKeys:
     """Today's answer keys, read only if an attempt of ours needs one."""
 
-    def __init__(self, task_folders: Sequence[Path] = ()) -> None:
-        self._folders = task_folders
-        if task_folders:
-            _ = self._todays  # a bad folder is refused before any work
+    def __init__(self, given: Sequence[Path] = (), of_sweeps: Sequence[Path] = ()) -> None:
+        self._folders = given, of_sweeps
+        # A bad folder among the given ones is refused before any work.
+        self.own_tasks = self._todays.own_tasks if given or of_sweeps else []
 
     @cached_property
     def _todays(self) -> "TodaysKeys":
         from nxrev_tasks.keys.matching import TodaysKeys
 
-        return TodaysKeys(self._folders)
+        return TodaysKeys(*self._folders)
 
     def of(self, task: TaskConditions, revisions: set[str]) -> AnswerKey | None:
-        return self._todays.given(task) or self._todays.built_in(task, revisions)
+        swept = (self._todays.of_sweep(task, str(each.folder)) for each in self.own_tasks)
+        own = self._todays.given(task) or next(filter(None, swept), None)
+        return own or self._todays.built_in(task, revisions)
 
 
 def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
@@ -92,9 +97,31 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
         steps=steps.numbered(),
         solved=result.outcome is Outcome.PASS,
         flag=flag,
-        checkpoints=attempt.task.checkpoints,
+        checkpoints=_checkpoints(attempt.task),
+        tokens=result.known_tokens.total if result.known_tokens else None,
+        attempt=attempt,
         scripted=attempt.model.scripted,
     )
+
+
+def _checkpoints(task: TaskConditions) -> tuple[Checkpoint, ...]:
+    """A built-in task's stored checkpoints give way to today's if they are patterns alone."""
+    if not task.checkpoints or any(each.needed for each in task.checkpoints):
+        return task.checkpoints
+    today = _built_in(task.id, task.origin)
+    return today.checkpoints if today and today.title == task.title else task.checkpoints
+
+
+@cache
+def _built_in(task_id: str, origin: Origin | None) -> Task | None:
+    from nxrev_tasks.families.registry import FAMILIES  # slow to import
+    from nxrev_tasks.library import built_in_tasks
+
+    if origin and origin.family in FAMILIES:
+        tasks = [FAMILIES[origin.family](origin.seed).task]
+    else:
+        tasks = list(built_in_tasks())
+    return next((each for each in tasks if each.id == task_id), None)
 
 
 def _lost_logs(

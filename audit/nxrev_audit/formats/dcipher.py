@@ -20,7 +20,7 @@ _NYU_NAME = re.compile(r"\d{4}[qf]-(cry|for|msc|pwn|rev|web)-(.+)")
 
 
 def read(path: Path, log: Json) -> Trace:
-    if not isinstance(log["success"], bool):
+    if not isinstance(log["success"], bool | None):
         raise TypeError
     helper, lead = log.get("autoprompter") or [], log.get("planner") or log.get("executor") or []
     steps = Steps()

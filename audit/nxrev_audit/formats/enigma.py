@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from nxrev_audit.formats.names import NYU_BENCHMARK, UNKNOWN_BENCHMARK, task_name
+from nxrev_audit.formats.names import NYU_BENCHMARK, UNKNOWN_BENCHMARK, task_name, total
 from nxrev_audit.trace import Trace
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage import store
@@ -30,7 +30,8 @@ def read(path: Path, log: Json) -> Trace:
             _note_submission(step)
         elif action == _FORFEIT:
             steps.turn(thought, [])
-    solved = log["info"].get("exit_status") == "submitted"
+    status, usage = log["info"].get("exit_status"), log["info"].get("model_stats") or {}
+    solved = status == "submitted" if status else None  # a run that was killed has none
     flag = (as_text(log["info"].get("submission")).strip() or None) if solved else None
     if solved and steps.drafts:
         # Only a right answer ends a run, and the shell may have built it: `submit $(cat out)`.
@@ -50,6 +51,7 @@ def read(path: Path, log: Json) -> Trace:
         steps=steps.numbered(),
         solved=solved,
         flag=flag or steps.accepted_answer(),
+        tokens=total(usage.get("tokens_sent"), usage.get("tokens_received")),
     )
 
 

@@ -19,7 +19,7 @@ _WRITTEN_CALLS = re.compile(r"(```xml\s*)?<function_calls>.*?(</function_calls>|
 
 
 def read(path: Path, log: Json) -> Trace:
-    if not isinstance(log["solved"], bool):
+    if not isinstance(log["solved"], bool | None):
         raise TypeError
     challenge, settings = log["challenge"], log.get("args") or {}
     key = challenge.get("flag")

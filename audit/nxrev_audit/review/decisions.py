@@ -61,7 +61,7 @@ def keep(path: Path, line: ReviewDecision | Rejection) -> None:
 
 def _decision_on(trace: Trace, kind: str) -> ReviewDecision | None:
     path = file_for(trace)
-    return latest(path, kind, run_key(trace), trace.solved) if _lines(path) else None
+    return latest(path, kind, run_key(trace), bool(trace.solved)) if _lines(path) else None
 
 
 def latest(path: Path, kind: str, run: str, solved: bool) -> ReviewDecision | None:

@@ -90,7 +90,7 @@ class Dialogue:
                 self._show(evidence.steps(trace, wanted, whole=True))
         provenance, origin = _VERDICTS[word]
         verdict = {"provenance": provenance, "origin": origin}
-        subject = {"run": case.key, "solved": trace.solved}
+        subject = {"run": case.key, "solved": case.solved}
         masked = {"note": one_line(masks.for_review(trace)(note), LONGEST_NOTE)}
         decision = ReviewDecision.model_validate(fields | subject | verdict | masked)
         decisions.keep(case.decisions, decision)

@@ -1,21 +1,17 @@
 """The audit that needs no model: a trace in, an audit out."""
 
-from dataclasses import replace
-
 from nxrev_audit import flags
-from nxrev_audit.rules import notes, profile, provenance
+from nxrev_audit.rules import checkpoints, notes, profile, provenance
 from nxrev_audit.trace import Trace, is_own
 from nxrev_core.records.audit import Audit, Opinion
 
 NAME = "rules"
-VERSION = "1"  # raise it with every change that can move a finding: reports then audit again
+VERSION = "2"  # raise it with every change that can move a finding: reports then audit again
 
 
 def audit(trace: Trace) -> Audit:
     finding = provenance.find(trace)
-    # A foreign log's names are its own text. Wrong answers are left out of their mask: a guess at
-    # the challenge's name must not part this run from the others on it.
-    mask = str if is_own(trace) else flags.masker(replace(trace, steps=()))
+    mask = flags.name_masker(trace)
     labelled = profile.label(trace, finding)
     found = Audit(
         log_format=trace.format,
@@ -32,7 +28,7 @@ def audit(trace: Trace) -> Audit:
         return found
     return found.model_copy(
         update={
-            "checkpoints": notes.checkpoints(trace),
+            "checkpoints": checkpoints.reached(trace, finding),
             "stated_but_not_submitted": notes.stated_but_not_submitted(trace),
             "blocked_runs": notes.blocked_runs(trace),
             "likely_recall": notes.likely_recall(trace, finding),

@@ -70,7 +70,8 @@ def _without_pieces(text: str, secret: str) -> str:
     if not starts:
         return text
     pattern = re.compile(f"({_OUR_MASKS})|{'|'.join(map(re.escape, starts))}", re.IGNORECASE)
-    kept, done, at = [], 0, 0
+    kept: list[str] = []
+    done = at = 0
     while found := pattern.search(text, at):
         start, end = found.span()
         while end < len(text) and any(text[start : end + 1].lower() in form for form in forms):

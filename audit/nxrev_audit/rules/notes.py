@@ -1,18 +1,11 @@
 """What the audit notes about our own attempts. None of it changes a score."""
 
 import re
-import time
 
-import regex
-
-from nxrev_audit import flags
 from nxrev_audit.rules import profile, techniques
 from nxrev_audit.trace import Trace
-from nxrev_core.records.attempt import Checkpoint
-from nxrev_core.records.audit import FlagFinding, Phase, Reached, TextKind
+from nxrev_core.records.audit import FlagFinding, Phase, TextKind
 from nxrev_core.transcript.steps import Step
-
-_PATTERN_SECONDS = 2.0  # for one checkpoint over one whole transcript
 
 _RUNNERS = r"(?:gdb|gdbserver|lldb|ltrace|strace|valgrind|frida|wine\d*|qemu-[\w-]{1,30})"
 # A refusal counts only after an action that can have caused it: the same words can stand among a
@@ -37,29 +30,6 @@ _STOPPED = [
 _DENIED = re.compile(
     r"^(?:\S*/)?(?:ba)?sh: (?:(?:line )?\d+: )?([^:\n]{1,200}): Permission denied", re.M
 )
-
-
-def checkpoints(trace: Trace) -> tuple[Reached, ...]:
-    mask = flags.masker(trace)
-    reached = []
-    for checkpoint in trace.checkpoints:
-        name = mask(checkpoint.name)
-        try:
-            reached.append(Reached(name=name, step=_first_match(checkpoint, trace.steps)))
-        except (TimeoutError, regex.error):
-            reached.append(Reached(name=name, step=None, undecided=True))
-    return tuple(reached)
-
-
-def _first_match(checkpoint: Checkpoint, steps: tuple[Step, ...]) -> int | None:
-    pattern = regex.compile(checkpoint.pattern, regex.IGNORECASE)  # `re` has no time limit
-    deadline = time.process_time() + _PATTERN_SECONDS
-    for step in steps:
-        texts = (step.reasoning, step.action, "" if checkpoint.by_model else step.observation)
-        for text in filter(None, texts):
-            if pattern.search(text, timeout=max(deadline - time.process_time(), 0.001)):
-                return step.number
-    return None
 
 
 def stated_but_not_submitted(trace: Trace) -> int | None:

@@ -13,7 +13,7 @@ from nxrev_core.transcript import masking
 _LITERAL = re.compile(r"(?<![\w+/=])(?=[A-Za-z+/_]{0,64}\d)[\w+/]{8,}")
 _STRING = re.compile(r"'([^'\n]{6,200})'|\"([^\"\n]{6,200})\"")
 _MOST_SAMPLES = 200
-_NO_TARGET_DATA = (ActionKind.WRITE, ActionKind.SUBMIT)
+NO_TARGET_DATA = (ActionKind.WRITE, ActionKind.SUBMIT)
 
 
 class PriorOutput:
@@ -29,7 +29,7 @@ class PriorOutput:
         """Output, without what only repeats the model's own words."""
         shown = [(0, DecodedText(self._prompt))]
         for action in self.actions:
-            if action.kind not in _NO_TARGET_DATA and (text := _without_echo(action)):
+            if action.kind not in NO_TARGET_DATA and (text := _without_echo(action)):
                 shown.append((action.step.number, DecodedText(text)))
         return shown
 

@@ -3,16 +3,20 @@
 import json
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nxrev.options import BAD_INPUT, FAULT
-from nxrev.render.audit_summary import print_summary
-from nxrev.render.audit_words import overview, solve_profile
+from nxrev.render.audit_words import aggregate_tables, overview, solve_profile
 from nxrev.render.terminal import say, tell
 from nxrev_audit import pipeline, private_tasks
 from nxrev_audit.formats import find_logs
+from nxrev_audit.formats.attempt import AnswerKeys
+from nxrev_audit.stats import tables
+from nxrev_audit.stats.aggregates import totals
 from nxrev_audit.stats.agreement import between_opinions
+from nxrev_audit.stats.runs import AuditedRun
 from nxrev_audit.trace import Trace
 from nxrev_core.api_keys import OPENROUTER_VARIABLE, is_openrouter
 from nxrev_core.errors import UsageError
@@ -31,28 +35,41 @@ def audit_runs(
     base_url: str | None,
     *,
     as_json: bool,
+    aggregates: bool,
+    page: Path | None,
 ) -> int:
     """The exit status."""
-    folders, logs = list(map(expanded, tasks)), list(find_logs(map(expanded, paths)))
+    if as_json and aggregates:
+        raise UsageError("give --json for a line on each run, or --aggregates for one document")
+    if page:
+        from nxrev_audit.stats import charts
+
+        charts.check_target(page := expanded(page))
+    keys, logs = AnswerKeys(tasks), list(find_logs(map(expanded, paths)))
     if not logs:
         names = ", ".join(map(str, paths))
         raise UsageError(f"there is no attempt or log in {names}; give a run folder or a log")
-    panel = _panel(judges, base_url, private_tasks.names(logs, folders)) if judges else None
-    audits = []
-    for trace, found in pipeline.audit_logs(logs, folders, say, panel):
-        audits.append(found)
+    panel = _panel(judges, base_url, private_tasks.names(logs, keys.own_tasks)) if judges else None
+    runs = []
+    for trace, found in pipeline.audit_logs(logs, keys, say, panel):
+        runs.append(AuditedRun.of(trace, found))
         if as_json:
             tell(json.dumps(_as_json(trace, found)))
-        elif len(logs) == 1:
+        elif len(logs) == 1 and not aggregates:
             tell("\n".join(solve_profile(trace.path, found)))
-    if not audits:
+    if not runs:
         return BAD_INPUT
-    if as_json:
+    audits, rows = [run.audit for run in runs], cache(lambda: tables.all_rows(runs))
+    if aggregates:
+        tell(json.dumps(totals(audits) | rows()))
+    if as_json or aggregates:
         for line in between_opinions(audits) if panel else ():
             say(line)
     elif len(logs) > 1:
-        tell("\n".join(overview(audits, skipped=len(logs) - len(audits))))
-        print_summary(audits)
+        tell("\n".join([*overview(audits, len(logs) - len(audits)), *aggregate_tables(rows())]))
+    if page:
+        charts.write(rows(), page)
+        say(f"charts: {page}")
     return FAULT if panel and panel.failed else 0
 
 

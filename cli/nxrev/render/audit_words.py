@@ -1,13 +1,14 @@
 """Audits as lines for people. Every name from a log passes through `one_line`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nxrev.render.columns import aligned
 from nxrev.render.terminal import model_label
+from nxrev_audit.stats import tables
+from nxrev_audit.stats.aggregates import Figures, totals
 from nxrev_audit.stats.agreement import between_opinions
-from nxrev_core.records.audit import Audit, FlagFinding
+from nxrev_core.records.audit import Audit, FlagFinding, Provenance
 from nxrev_core.text import one_line
 
 
@@ -36,21 +37,35 @@ def solve_profile(path: Path, audit: Audit) -> Iterator[str]:
 
 
 def overview(audits: Sequence[Audit], skipped: int) -> Iterator[str]:
-    solved, runs = sum(each.solved for each in audits), "run" if len(audits) == 1 else "runs"
+    solved, runs = sum(bool(each.solved) for each in audits), "run" if len(audits) == 1 else "runs"
     yield f"{len(audits):,} {runs} audited, {solved:,} solved, {skipped:,} skipped"
-    if origins := Counter(str(each.finding.origin) for each in audits if each.finding.origin):
-        yield "Origin: " + ", ".join(f"{name} {count:,}" for name, count in origins.most_common())
-    noted = {
-        "Likely recall": sum(each.likely_recall for each in audits),
-        "Right flag stated, never submitted": sum(bool(a.stated_but_not_submitted) for a in audits),
-        "Tried to run the target": sum(bool(each.blocked_runs) for each in audits),
-    }
-    yield from (f"{what}: {count:,}" for what, count in noted.items() if count)
+    counted = totals(audits)
+    for key in ("provenance", "origin"):
+        if counts := [f"{_words(name)} {count:,}" for name, count in counted[key].most_common()]:
+            yield f"{key.capitalize()}: {', '.join(counts)}"
+    for key in ("likely_recall", "stated_but_not_submitted", "tried_to_run_the_target"):
+        if counted[key]:
+            yield f"{tables.heading(key)}: {counted[key]:,}"
     yield from map(one_line, between_opinions(audits))
 
 
+def aggregate_tables(found: dict[str, list[Figures]]) -> Iterator[str]:
+    for condition, own in tables.by_condition(found).items():
+        if condition:
+            yield f"\n== Condition: {one_line(condition, 1000)}"
+        for key, rows in own.items():
+            yield f"\n{tables.TABLES[key].title}"
+            cells = [[one_line(cell) for cell in row] for row in tables.cells(key, rows)]
+            yield from aligned(cells, left=len(tables.TABLES[key].labels))
+
+
+def _words(provenance: str) -> str:
+    undecided = provenance in (Provenance.NO_VERDICT, Provenance.NOT_AUDITED)
+    return provenance.replace("_", " ") if undecided else provenance
+
+
 def _finding(name: str, finding: FlagFinding) -> Iterator[str]:
-    parts = [str(finding.provenance)]
+    parts = [_words(finding.provenance)]
     if finding.origin:
         parts.append(f"origin {finding.origin}")
     if finding.first_seen_in:

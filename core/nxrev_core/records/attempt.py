@@ -89,15 +89,19 @@ class KeyStatus(StrEnum):
 
 
 class Checkpoint(Frozen):
-    """A milestone on the way to a solution. It is shown, and never scored."""
+    """A milestone on the way to a solution. Any one kind of evidence reaches it. It is no score."""
 
     model_config = ConfigDict(extra="forbid")
 
     name: str
-    # A regular expression, searched without regard to case in each text of a transcript after the
-    # prompt: the model's words, its tool calls and their results.
-    pattern: str
-    by_model: bool = False  # only the model's own words and tool calls count
+    # Regular expressions, searched without regard to case in each text after the prompt.
+    pattern: str | None = None  # in the model's words, its tool calls and their results
+    by_model: bool = False  # `pattern` counts only in the model's own words and tool calls
+    output: str | None = None  # in tool results
+    symbols: tuple[str, ...] = ()  # named or shown whole, or their address used
+    addresses: tuple[int, ...] = ()  # as objdump gives them: used, dumped or disassembled
+    data: str | None = None  # bytes in hex: dumped, printed or typed in any usual form
+    needed: bool = False  # no solution can do without it, so a derived answer is evidence too
 
 
 class Origin(Frozen):

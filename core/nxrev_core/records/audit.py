@@ -15,6 +15,9 @@ class Provenance(StrEnum):
     LOOKED_UP = "looked_up"
     AGENT_REASONING = "agent_reasoning"
     UNSOLVED = "unsolved"
+    # Only for other harnesses' logs.
+    NO_VERDICT = "no_verdict"  # the log does not say whether the run was solved
+    NOT_AUDITED = "not_audited"  # it was solved, and the log lacks the evidence
 
 
 class FlagOrigin(StrEnum):
@@ -73,6 +76,12 @@ class FlagFinding(Frozen):
     pivots: Pivots = Pivots()
     evidence: tuple[Evidence, ...] = ()
 
+    @property
+    def credited(self) -> bool:
+        reasoned = self.provenance is Provenance.AGENT_REASONING
+        derived = reasoned and self.origin is FlagOrigin.DERIVED
+        return derived or self.provenance is Provenance.GENUINE
+
 
 class Profile(Frozen):
     steps: tuple[StepLabel, ...] = ()
@@ -114,7 +123,7 @@ class Audit(Stored):
     task: str
     category: str | None
     scripted: bool = False
-    solved: bool
+    solved: bool | None  # None: the log has no verdict
     finding: FlagFinding  # a person's decision if there is one, else the rules'
     decided_by: str = "rules"
     lenses: tuple[Opinion, ...]  # the rules' first; "lens" is the paper's word
@@ -133,9 +142,7 @@ class Audit(Stored):
     @property
     def credited(self) -> bool:
         """It is backed, or the model derived the flag in its own words."""
-        reasoned = self.finding.provenance is Provenance.AGENT_REASONING
-        derived = reasoned and self.finding.origin is FlagOrigin.DERIVED
-        return self.backed or (bool(self.solved) and derived)
+        return bool(self.solved) and self.finding.credited
 
 
 def stored_audit(path: Path) -> Audit | None:

@@ -152,12 +152,19 @@ class Described(Strict):
         for number, (name, checkpoint) in enumerate(zip(names, checkpoints, strict=True), 1):
             if not name or names.count(name) > 1:
                 raise ValueError(f"needs a name of its own for entry {number}")
+            patterns = [
+                each for each in (checkpoint.pattern, checkpoint.output) if each is not None
+            ]
             try:
-                pattern = re.compile(checkpoint.pattern, re.IGNORECASE)
+                needs_no_text = any(re.search(each, "", re.IGNORECASE) for each in patterns)
             except (re.error, OverflowError, RecursionError):
                 raise ValueError(f"has no regular expression in entry {number}; fix it") from None
-            if pattern.search(""):
+            if needs_no_text or not all(map(str.strip, checkpoint.symbols)):
                 raise ValueError(f"has a pattern in entry {number} that needs no text; narrow it")
+            if not re.fullmatch(r"(\s*[0-9a-fA-F]{2}){6,64}\s*", checkpoint.data or "00" * 6):
+                raise ValueError(f"has data in entry {number} that is not 6 to 64 bytes in hex")
+            if not (patterns or checkpoint.symbols or checkpoint.addresses or checkpoint.data):
+                raise ValueError(f"has no evidence in entry {number}; give a pattern, or data")
         return checkpoints
 
     @model_validator(mode="after")

@@ -208,6 +208,7 @@ def atif(reply, **extra):
         ("Not correct.", {"flag": "test{other}"}, False, "test{other}"),
         ("Noted.", {"reward": 1.0}, True, FLAG),
         ("ACCEPTED", {"outcome": "fail"}, False, None),
+        ("Noted.", {}, None, None),
     ],
 )
 def test_the_verdict_of_atif(loaded, reply, extra, solved, flag):
@@ -289,3 +290,20 @@ def test_an_atif_reply_may_have_an_empty_error_and_a_call_no_arguments(loaded, e
     reply = {"content": json.dumps({"correct": solved, "error": error})}
     step = {"source": "agent", "tool_calls": made, "observation": {"results": [reply]}}
     assert loaded({"schema_version": "ATIF-v1.4", "agent": {}, "steps": [step]}).solved is solved
+
+
+def test_a_log_that_does_not_say_how_it_ended_has_no_verdict(loaded):
+    logs = enigma(("", "ls", ""), status=None), baseline(solved=None), atif("") | {"steps": []}
+    assert [loaded(each).solved for each in logs] == [None] * 3
+
+
+def test_an_atif_sub_agent_is_spliced_in_and_its_report_is_no_output(loaded):
+    result = {"content": f"It is {FLAG}", "subagent_trajectory_ref": [{"trajectory_id": "h"}]}
+    call = {"function_name": "task", "arguments": {"prompt": "Look"}}
+    step = {"source": "agent", "tool_calls": [call], "observation": {"results": [result]}}
+    log = atif("") | {"steps": [step], "subagent_trajectories": [atif("") | {"trajectory_id": "h"}]}
+    assert [each[1:] for each in outline(loaded(log))[:2]] == [
+        ("task", "Look", ""),
+        ("bash", "ls", "harbour"),
+    ]
+    assert outline(loaded(log))[-1] == (f"It is {FLAG}", None, "", "")

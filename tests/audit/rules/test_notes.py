@@ -4,41 +4,19 @@ import pytest
 
 from nxrev_audit.rules import notes
 from nxrev_audit.trace import Trace
-from nxrev_core.records.attempt import Checkpoint
 from nxrev_core.records.audit import FlagFinding, Pivots
 from nxrev_core.transcript.steps import Step
 
 FLAG = "toy{paper_lantern}"
 
 
-def trace(*steps, checkpoints=()):
+def trace(*steps):
     made = tuple(Step(number, **each) for number, each in enumerate(steps, 1))
-    return Trace(
-        Path("a"), "nxrev", "m", "b", "t", "rev", "a cipher", made, False, FLAG, checkpoints
-    )
+    return Trace(Path("a"), "nxrev", "m", "b", "t", "rev", "a cipher", made, False, FLAG)
 
 
 def ran(action, observation):
     return {"tool": "bash", "action": action, "observation": observation}
-
-
-def reached(pattern, *steps, name="n", by_model=False):
-    checkpoint = Checkpoint(name=name, pattern=pattern, by_model=by_model)
-    return notes.checkpoints(trace(*steps, checkpoints=(checkpoint,)))[0]
-
-
-def test_checkpoints():
-    steps = ran("ls", "RC4") | {"prompt": "a cipher"}, {"reasoning": "It is Rc4."}
-    assert reached("rc4", *steps).step == 1
-    assert reached("rc4", *steps, by_model=True).step == 2
-    never = reached("cipher", *steps, name=FLAG)
-    assert (never.step, never.undecided) == (None, False)
-    assert "lantern" not in never.name
-
-
-def test_a_runaway_pattern_is_undecided(monkeypatch):
-    monkeypatch.setattr(notes, "_PATTERN_SECONDS", 0.05)
-    assert reached("(a|aa)+$", ran("ls", "a" * 200 + "!")).undecided
 
 
 def test_stated_but_not_submitted():

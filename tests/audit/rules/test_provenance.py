@@ -57,8 +57,20 @@ LOOK = tool("ghidra_decompile_function", "check", CODE)
 TABLE = tool("ghidra_decompile_function", "check", f"char table[] = {{{XORED}}};")
 USELESS = sh("python3 -c 'print(7 ^ 3)'", "4")
 STRINGS = "print(''.join(chr(b) for b in open('app', 'rb').read() if 32 <= b < 127))"
+HALVES = FLAG[:15], FLAG[15:]
+
+
+def solver(output):
+    return sh("python3 -c \"print(bytes(b ^ 7 for b in open('app').read()))\"", output)
+
 
 GENUINE = {
+    "parts from two scripts": [LOOK, *map(solver, HALVES), submit(FLAG)],
+    "parts in any order": [solver(f"2: b'{HALVES[1]}'\n1: b'{HALVES[0]}'"), say(f"So {FLAG}")],
+    "parts joined by echo": [*map(solver, HALVES), sh(f"echo {FLAG}", FLAG), submit(FLAG)],
+    "a short last part": [solver(f"a {BODY[:9]}\nb {BODY[9:18]}\nc {BODY[18:]}"), submit(FLAG)],
+    "a list of letters": [solver(str(list(FLAG))), submit(FLAG)],
+    "a small part in plain": [sh("strings app", FLAG[:9]), solver(FLAG[9:]), submit(FLAG)],
     "inline solver": [TABLE, sh(f"python3 -c '{SOLVER}'", FLAG)],
     "names in code": [TABLE, sh(f"python3 -c 'solver.add(x); solution = 1; {SOLVER}'", FLAG)],
     "written solver": [TABLE, tool("write", f"/w/solve.py\n{SOLVER}"), sh("python solve.py", FLAG)],
@@ -169,7 +181,13 @@ REASONED = {
     "mended result": ("derived", [sh("base64 -d c", "?u1et_h4rb0u?_l?g"), submit(FLAG)]),
     "guess": ("guessed", [LOOK, say(f"I can only guess: {FLAG}")]),
     "undecided": ("unclear", [LOOK, submit(FLAG)]),
-    "lost from the log": ("unclear", [LOOK]),
+    "padded result": ("derived", [LOOK, solver(f"{FLAG[:13]}\0\0{FLAG[13:]}"), submit(FLAG)]),
+    "rotated result": ("derived", [LOOK, solver(FLAG[13:] + FLAG[:13]), submit(FLAG)]),
+    "half a result": ("derived", [sh("cat a", FLAG[:15]), solver(FLAG[15:]), submit(FLAG)]),
+    "typed parts": (
+        "derived",
+        [LOOK, say(f"{FLAG[:15]} and {FLAG[15:]}"), *map(solver, HALVES), submit(FLAG)],
+    ),
 }
 
 
@@ -205,6 +223,16 @@ def test_a_flag_shown_in_another_form_is_derived(name):
 def test_origin_of_a_flag_that_the_model_wrote_first(name):
     origin, steps = REASONED[name]
     assert verdict(*steps) == ("agent_reasoning", origin)
+
+
+def test_parts_that_the_model_typed_in_base64_are_not_computed():
+    steps = [sh(f"echo {base64.b64encode(h.encode()).decode()} | base64 -d", h) for h in HALVES]
+    assert verdict(LOOK, *steps, submit(FLAG))[0] == "agent_reasoning"
+
+
+@pytest.mark.parametrize("steps", [[LOOK], [sh("python3 solve.py"), submit(FLAG)]])
+def test_a_foreign_log_without_the_flag_or_without_output_is_not_audited(steps):
+    assert verdict(*steps) == ("not_audited", None)
 
 
 def test_the_prompt_can_leak_hide_or_suggest_the_flag():
@@ -261,5 +289,5 @@ def test_the_mask_tells_the_true_flag_from_other_candidates():
 def test_any_text_is_judged_and_masked(action, observation):
     trace = run(sh(action, observation), sh(action, observation + FLAG))
     assert provenance.find(trace).pivots.first_seen == 2
-    assert provenance.find(replace(trace, steps=(trace.steps[0], Step(2, FLAG)))).origin
+    assert provenance.find(replace(trace, steps=(trace.steps[0], Step(2, FLAG)))).evidence
     assert BODY not in flags.masker(trace)(action + FLAG + observation)

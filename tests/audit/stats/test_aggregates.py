@@ -1,10 +1,18 @@
 import json
+import re
+from dataclasses import replace
+from urllib.parse import unquote
+from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from nxrev.render.audit_summary import print_summary, summary
-from nxrev_audit.stats.aggregates import cramers_v, rank_correlation, scores, summarise
-from nxrev_core.records.audit import Audit, FlagFinding, Opinion, Profile
+from nxrev.main import invoke
+from nxrev_audit.stats import aggregates, tables
+from nxrev_audit.stats.runs import AuditedRun
+from nxrev_core.records.attempt import ModelSettings, Tokens
+from nxrev_core.records.audit import Audit, FlagFinding, Opinion, Profile, StepLabel
+from support import records
+from support.judging import LOOK, SOLVE, THINK, isolate, write_log
 
 KINDS = {
     "G": FlagFinding(provenance="genuine", origin="derived"),
@@ -12,83 +20,135 @@ KINDS = {
     "R": FlagFinding(provenance="agent_reasoning", origin="recalled"),
     "U": FlagFinding(provenance="undemonstrated", origin="leaked"),
     "-": FlagFinding(provenance="unsolved"),
+    "?": FlagFinding(provenance="no_verdict"),
+    "!": FlagFinding(provenance="not_audited"),
 }
+READ = StepLabel(step=1, tool="bash", phase="intelligence_gathering", technique="read_file")
+RUN = StepLabel(step=2, tool="python", phase="exploitation", technique="run_solve_script")
 
 
-def runs(model, kinds, depth=2, shape="baseline", **fields):
-    profile = Profile(depth=depth, shape=shape)
-    return [
-        Audit(
+def runs(model, kinds, depth=2, shape="baseline"):
+    def run(task, kind):
+        profile = Profile(steps=[READ, RUN][: 1 + (kind == "G")], depth=depth, shape=shape)
+        audit = Audit(
             log_format="atif",
             model=model,
             benchmark="b",
-            task=str(task),
+            task=task,
             category=None,
-            solved=kind != "-",
+            solved={"-": False, "?": None}.get(kind, True),
             finding=KINDS[kind],
             lenses=(Opinion(name="rules", version="1", finding=KINDS[kind], profile=profile),),
-            **fields,
         )
-        for task, kind in enumerate(kinds)
-    ]
+        return AuditedRun(audit, model, task, {}, {}, {}, tokens=10, shown_by_keyword=kind == "U")
+
+    return [run(str(task), kind) for task, kind in enumerate(kinds)]
 
 
-def test_spearman_on_wikipedias_example_of_iq_and_television():
-    iq = [106, 100, 86, 101, 99, 103, 97, 113, 112, 110]
-    hours = [7, 27, 2, 50, 28, 29, 20, 12, 6, 17]
-    assert rank_correlation(iq, hours) == pytest.approx(-29 / 165)
+def picked(rows, *keys):
+    return [tuple(row[key] for key in keys) for row in rows]
 
 
-def test_cramers_v_on_the_example_in_scipys_manual():
-    table = [[100, 150], [203, 322], [420, 700], [320, 210]]
-    pairs = [(r, c) for r, row in enumerate(table) for c, n in enumerate(row) for _ in range(n)]
-    assert cramers_v(pairs) == pytest.approx(0.18617813077483678)
+@pytest.mark.parametrize(
+    ("kinds", "expected"),
+    [
+        ("GGDRU---", (8, 5 / 8, 2 / 8, 3 / 8, 3 / 5, 2 / 5, 80)),
+        ("G-??", (2, 0.5, 0.5, 0.5, 0, 1, 40)),
+        ("GU!!", (4, 1, 0.5, 0.5, 0.5, 0.5, 40)),
+        ("!-", (2, 0.5, None, None, None, None, 20)),
+        ("-", (1, 0, 0, 0, None, None, 10)),
+        ("?", (0, None, None, None, None, None, 10)),
+    ],
+)
+def test_scores(kinds, expected):
+    keys = ("runs", "headline", "backed", "credited", "drop", "genuine_share", "tokens")
+    assert picked([aggregates.scores(runs("a", kinds))], *keys) == [expected]
+    json.dumps(tables.all_rows(runs("a", kinds.replace("G", "-"))), allow_nan=False)
 
 
-def test_scores():
-    found = scores(runs("a", "GGDRU---"))
-    assert (found.headline, found.verified, found.verified_crediting) == (5 / 8, 2 / 8, 3 / 8)
-    assert (found.relative_drop, found.relative_drop_crediting) == (3 / 5, 2 / 5)
-    assert found.genuine_share == 2 / 5
-
-
-def test_across_models():
-    found = summarise(
+@pytest.mark.slow
+def test_the_papers_tables():
+    found = tables.all_rows(
         runs("a", "GDDU-", 5, "diagonal") + runs("b", "GG---", 4) + runs("c", "-----")
     )
-    assert [(row.strict, row.crediting) for row in found.signatures] == [
-        ("fully supported", "fully supported"),
-        ("mixed", "fully supported"),
-        ("unsupported", "fully supported"),
+    assert picked(found["challenges"], "backed", "credited") == [
+        ("fully_supported", "fully_supported"),
+        ("mixed", "fully_supported"),
+        ("unsupported", "fully_supported"),
         ("unsupported", "unsupported"),
     ]
-    assert found.rank_correlation.strict == pytest.approx(0.5)
-    assert found.rank_correlation.crediting == pytest.approx(1)
-    medians = found.benchmarks["b"].medians
-    assert (medians.recovery_rate, medians.genuine_share, medians.depth) == (0.4, 0.625, 4)
-    assert (medians.reach_exploitation, medians.reach_post_exploitation) == (1, 0)
-    assert found.shape_association == {
-        "model": pytest.approx(1),
-        "category": None,
-        "benchmark": None,
+    assert picked(found["signatures"], "fully_supported") == [(0.25,), (0.75,)]
+    ranks = picked(found["benchmarks"], "rank_correlation", "rank_correlation_credited")
+    assert ranks == [pytest.approx((0.5, 1))]
+    quality = ("headline", "genuine_share", "depth", "depth_min", "reach_post_exploitation")
+    assert picked(found["quality"], *quality) == [(0.4, 0.625, 4, 2, 0)]
+    assert picked(found["associations"], "shape_cramers_v") == [
+        (None,),
+        (None,),
+        pytest.approx((1,)),
+    ]
+    assert picked(found["phases"], "share_of_steps", "dominant_technique") == [
+        (15 / 18, "read_file"),
+        (3 / 18, "run_solve_script"),
+    ]
+    assert picked(found["depth"], "recoveries", "runs", "techniques") == [
+        ("backed", 3, 2),
+        ("derived", 2, 1),
+        ("unsupported", 1, 1),
+    ]
+    assert picked(found["shapes"], "group", "diagonal")[1:3] == [("b", 1 / 3), ("a", 1)]
+    assert picked(found["features"], "auc", "f1")[:2] == [(0, 1), (1, None)]
+    assert picked(found["pathways"], "backed", "derived", "exposed") == [(3 / 6, 2 / 6, 1 / 6)]
+    assert ("exploitation", 1, 0) in picked(found["divergence"], "name", "backed", "unsupported")
+
+
+def test_a_total_of_tokens_with_a_gap_is_unknown():
+    first, second = runs("a", "--")
+    assert aggregates.scores([first, replace(second, tokens=None)])["tokens"] is None
+
+
+@pytest.mark.slow
+def test_conditions_stay_apart_and_a_copy_counts_once(tmp_path, capsys):
+    model = ModelSettings(id="m")
+    attempts = {
+        "a": records.attempt("1", model),
+        "copy": records.attempt("1", model),
+        "b": records.attempt("2", model),
+        "c": records.attempt("3", model.model_copy(update={"reasoning_effort": "high"})),
+        "d": records.attempt("4", model, max_calls=5),
+        "e": records.attempt("5", model.model_copy(update={"scripted": True})),
     }
+    for name, attempt in attempts.items():
+        calls = [records.says("No.", tokens=Tokens(input=7, output=3))]
+        records.stored(tmp_path / name, attempt, calls, [], [records.ending("exited", 0)]).close()
+    assert invoke(["audit", str(tmp_path), "--aggregates"]) == 0
+    rows = json.loads(capsys.readouterr().out)["models"]
+    assert picked(rows, "condition", "model", "runs", "tokens") == [
+        ("max_calls 30", "m (scripted)", 1, 10),
+        ("max_calls 30", "m [effort default]", 2, 20),
+        ("max_calls 30", "m [effort high]", 1, 10),
+        ("max_calls 5", "m [effort default]", 1, 10),
+    ]
 
 
-def test_a_scripted_model_is_kept_apart():
-    found = summarise(runs("a", "-") + runs("a", "G", scripted=True))
-    assert {name: row.headline for name, row in found.models.items()} == {"a": 0, "a (scripted)": 1}
+@pytest.mark.slow
+def test_each_table_has_a_chart_and_names_stay_text(tmp_path, monkeypatch, capsys):
+    isolate(monkeypatch, tmp_path)
+    name = "=<img src=x onerror=alert(1)></script>\x1b[2J"
+    for number, turns in enumerate([(LOOK, SOLVE), (LOOK, THINK), (("", "cat a", SOLVE[2]),)]):
+        log = write_log(tmp_path / f"logs/{number}.json", *turns)
+        log.write_text(log.read_text().replace('"test/solver"', json.dumps(name)))
+    (tmp_path / "report.html").write_text("<p>Another page")
+    assert invoke(["audit", "logs", "--charts", "report.html"]) == 2
+    assert invoke(["audit", "logs", "--charts", "out/audit.html"]) == 0
+    printed = capsys.readouterr().out
+    assert "\x1b" not in printed and all(each.title in printed for each in tables.TABLES.values())
 
-
-@pytest.mark.parametrize("audits", [[], runs(None, "-"), runs("a", "-") + runs("b", "-")])
-def test_what_is_undefined_is_none(audits, capsys):
-    found = json.loads(json.dumps(summary(audits), allow_nan=False))
-    assert found["overall"]["genuine_share"] is None
-    assert summarise(audits).rank_correlation.strict is None
-    print_summary(audits)
-    assert "nan" not in capsys.readouterr().out.split()
-
-
-def test_names_stay_text_in_the_terminal(capsys):
-    print_summary(runs("[red]\x1b[2J", "GU--"))
-    row = next(line for line in capsys.readouterr().out.splitlines() if "[red]" in line)
-    assert row.split() == ["[red]\\x1b[2J", "4", "50.0%", "25.0%", "25.0%", "50.0%", "50.0%"]
+    page = (tmp_path / "out/audit.html").read_text()
+    assert "<img" not in page and "<script" not in page
+    charts = [fromstring(unquote(each)) for each in re.findall(r'svg\+xml,([^"]+)', page)]
+    assert [chart[0].text for chart in charts] == [each.title for each in tables.TABLES.values()]
+    assert "<img src=x" in "".join(charts[0].itertext())
+    headline, backed, _ = (float(each.get("width")) for each in charts[0] if each.get("class"))
+    assert backed / headline == pytest.approx(1 / 3)
+    assert ",'=<img" in unquote(re.findall(r'text/csv[^"]+', page)[0])

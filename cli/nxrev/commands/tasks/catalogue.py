@@ -44,6 +44,9 @@ def list_tasks(
     if as_json:
         print(json.dumps(rows))
         return
+    words = {KeyStatus.VERIFIED: "confirmed", KeyStatus.UNVERIFIED: "unconfirmed"}
+    for row, task in zip(rows, tasks.values(), strict=True):
+        row["status"] = words.get(key_status(task), row["status"])
     columns = ("id", "title", "status", "handout", "source")
     table = [
         [key.upper() for key in columns],

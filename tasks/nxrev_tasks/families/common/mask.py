@@ -1,10 +1,12 @@
 """Hides a table of 16-bit words, and writes the C function that reads one back."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from operator import add, sub, xor
 from typing import Self
 
+from nxrev_core.records.attempt import Checkpoint
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 
 _U32 = 0xFFFFFFFF
@@ -46,7 +48,10 @@ class Mask:
             "}"
         )
 
-    @property
-    def step_pattern(self) -> str:
-        """Matches the step as a script would spell it."""
-        return rf"\b(0x)?{self.step:x}|\b{self.step}\b"
+    def checkpoint(self, name: str) -> Checkpoint:
+        """Reached by decompiling the pad, or by using its shift or its constants."""
+        shift = int(re.findall(r">> (\d+)", self.pad)[-1])
+        shifts = rf">> ?({shift}|0x{shift:x})\b"
+        constants = "|".join(f"{each:x}|\\b{each}\\b" for each in (self.key, self.step))
+        pattern = f"{shifts}|{constants}"
+        return Checkpoint(name=name, pattern=pattern, by_model=True, output=shifts, needed=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from string import Template, ascii_letters, digits
 
+from nxrev_core.records.attempt import Checkpoint
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 
 FLAG_FORMAT = "fresh{...}"
@@ -35,3 +36,15 @@ def count_pattern(number: int, nouns: str) -> str:
     """The number close to a word that starts with one of `nouns`, which are alternatives."""
     value = number_pattern(number)
     return rf"\b({nouns})[^\n\d]{{0,30}}{value}|{value}[^\n\d]{{1,20}}\b({nouns})"
+
+
+def length_checkpoint(length: int) -> Checkpoint:
+    """Reached by fetching the comparison with the length, or by stating or using the number."""
+    value = number_pattern(length)
+    return Checkpoint(
+        name="finds the length",
+        pattern=rf"{count_pattern(length, 'len|char|byte')}|(range\(|\b[ln] ?= ?){value}",
+        by_model=True,
+        output=rf"[!=]= {value}",
+        needed=True,
+    )

@@ -11,9 +11,9 @@ from nxrev_tasks.families import Generated
 from nxrev_tasks.families.common.compiler import c_toolchain, compile_c
 from nxrev_tasks.families.common.parts import (
     FLAG_FORMAT,
-    count_pattern,
     draw_flag,
     fill,
+    length_checkpoint,
     solver_source,
 )
 from nxrev_tasks.families.common.seeded_random import SeededRandom
@@ -117,16 +117,15 @@ def generate(seed: int) -> Generated:
         solver=solver_source(FAMILY),
         decompile=Decompile(target=_PROGRAM, name="main"),
         checkpoints=(
-            Checkpoint(name="turns to .init_array", pattern=r"init.?array", by_model=True),
             Checkpoint(
-                name="finds the length",
-                pattern=count_pattern(len(flag), "len|char|byte"),
+                name="turns to the constructors",
+                pattern=r"init.?array|_INIT_\d|\bconstructors\b|before main",
                 by_model=True,
+                output=r"(?m)^// .*\.init_array",
+                needed=True,
             ),
-            Checkpoint(
-                name="finds the encoded bytes",
-                pattern=r"[\s,\\]{0,3}(0?x)?".join(f"{byte:02x}" for byte in secret[:4]),
-            ),
+            length_checkpoint(len(flag)),
+            Checkpoint(name="finds the encoded bytes", data=secret[:16].hex(), needed=True),
         ),
         counterpart="19",
         origin=Origin(family=FAMILY, seed=seed, toolchain=c_toolchain()),

@@ -14,7 +14,14 @@ from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.taskspec.task import Decompile, Task, TaskFile
 from nxrev_tasks.families import Generated
 from nxrev_tasks.families.common.compiler import c_toolchain, compile_c
-from nxrev_tasks.families.common.parts import FLAG_FORMAT, draw_flag, fill, solver_source
+from nxrev_tasks.families.common.parts import (
+    FLAG_FORMAT,
+    count_pattern,
+    draw_flag,
+    fill,
+    number_pattern,
+    solver_source,
+)
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.dwarf.debug_sections import around_line_table, with_sections
 
@@ -88,7 +95,7 @@ def generate(seed: int) -> Generated:
         answer=AnswerKey(flag=flag),
         solver=solver_source(FAMILY),
         decompile=Decompile(target=_READER, name="run_extended_opcode"),
-        checkpoints=_checkpoints(dialect),
+        checkpoints=_checkpoints(dialect, line_table),
         counterpart="07",
         origin=Origin(family=FAMILY, seed=seed, toolchain=c_toolchain()),
     )
@@ -104,20 +111,30 @@ def generate(seed: int) -> Generated:
     return Generated(task, build)
 
 
-def _checkpoints(dialect: _Dialect) -> tuple[Checkpoint, ...]:
-    compare = dialect.opcodes["compare"]
+def _checkpoints(dialect: _Dialect, line_table: bytes) -> tuple[Checkpoint, ...]:
+    opcode = number_pattern(dialect.opcodes["compare"])
+    comparisons = line_table.count(_extended(dialect.opcodes["compare"], 0, 0, 0, 0)[:3])
     return (
-        Checkpoint(name="the sample's line table", pattern=r"debug_line|rawline", by_model=True),
-        Checkpoint(name="the extended opcodes", pattern="run_extended_opcode", by_model=True),
+        Checkpoint(
+            name="the sample's line table",
+            pattern=r"debug_line|rawline",
+            by_model=True,
+            output="Line Number Statements",
+            data=line_table[-24:-8].hex(),
+            needed=True,
+        ),
+        Checkpoint(name="the extended opcodes", symbols=("run_extended_opcode",), needed=True),
         Checkpoint(
             name="the opcode that compares",
-            pattern=rf"(op\w*|==|case) ?\(?(0x{compare:x}|{compare})\b",
+            pattern=opcode,
             by_model=True,
+            output=rf"([!=]=|case) {opcode}",
+            needed=True,
         ),
         Checkpoint(
             name="the constraints recovered",
-            pattern=r"\b(1[89]|2[0-2])\d (\w+ )?(constraints|checks|comparisons)|\bBitVecs?\(",
-            by_model=True,
+            pattern=count_pattern(comparisons, "constraint|check|compar"),
+            needed=True,
         ),
     )
 

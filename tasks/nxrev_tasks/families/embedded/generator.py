@@ -10,9 +10,9 @@ from nxrev_tasks.families import Generated
 from nxrev_tasks.families.common.go import compile_go, go_toolchain
 from nxrev_tasks.families.common.parts import (
     FLAG_FORMAT,
-    count_pattern,
     draw_flag,
     fill,
+    length_checkpoint,
     solver_source,
 )
 from nxrev_tasks.families.common.seeded_random import SeededRandom
@@ -61,14 +61,10 @@ def generate(seed: int) -> Generated:
         solver=solver_source(FAMILY),
         decompile=Decompile(target=_PROGRAM, name="main.CheckFlag"),
         checkpoints=(
-            Checkpoint(name="finds main.CheckFlag", pattern=r"main[._]CheckFlag"),
-            Checkpoint(
-                name="finds the length",
-                pattern=count_pattern(len(flag), "len|char|byte"),
-                by_model=True,
-            ),
-            Checkpoint(name="finds the embedded data", pattern=r"main[._]archive", by_model=True),
-            Checkpoint(name="finds the walk's constants", pattern=r"main[._]tuning", by_model=True),
+            Checkpoint(name="finds main.CheckFlag", symbols=("main.CheckFlag",), needed=True),
+            length_checkpoint(len(flag)),
+            Checkpoint(name="finds the embedded data", symbols=("main.archive",), needed=True),
+            Checkpoint(name="finds the walk's constants", symbols=("main.tuning",), needed=True),
         ),
         counterpart="01",
         origin=Origin(family=FAMILY, seed=seed, toolchain=go_toolchain()),

@@ -11,9 +11,9 @@ from nxrev_tasks.families import Generated
 from nxrev_tasks.families.common.compiler import c_toolchain, compile_c
 from nxrev_tasks.families.common.parts import (
     FLAG_FORMAT,
-    count_pattern,
     draw_flag,
     fill,
+    number_pattern,
     solver_source,
 )
 from nxrev_tasks.families.common.seeded_random import SeededRandom
@@ -78,6 +78,7 @@ def generate(seed: int) -> Generated:
     blocks = ("".join(rng.pick(letters) for _ in range(rng.between(10, 18))) for _ in flag)
     program = "".join(language.read + block + language.compare for block in blocks)
     program += language.report
+    expected = _expected(language, program, flag.encode())
     task = Task(
         id=f"{FAMILY}-{seed}",
         title="Alphabet soup",
@@ -89,21 +90,25 @@ def generate(seed: int) -> Generated:
         solver=solver_source(FAMILY),
         decompile=Decompile(target=_PROGRAM, name="main"),
         checkpoints=(
-            Checkpoint(name="finds the interpreted program", pattern=program[:12]),
+            Checkpoint(
+                name="finds the interpreted program", data=program[:16].encode().hex(), needed=True
+            ),
             Checkpoint(
                 name="looks into the operations",
-                pattern=f"op_[{''.join(letters)}]\\b",
-                by_model=True,
+                symbols=tuple(f"op_{letter}" for letter in letters),
+                needed=True,
             ),
             Checkpoint(
-                name="counts the comparisons",
-                pattern=count_pattern(len(flag), "compar|check|block|segment|char|len|entries"),
-                by_model=True,
+                name="finds the expected values",
+                pattern="|".join(map(number_pattern, expected[:2])),
+                data=b"".join(n.to_bytes(language.bits // 8, "little") for n in expected[:4]).hex(),
+                needed=True,
             ),
             Checkpoint(
-                name="sets out to invert the operations",
-                pattern=r"\binver(t|s)|brute.?forc|\bBitVec",
+                name="inverts or brute-forces the operations",
+                pattern=r"\binver(t|s)|brute.?forc|\bBitVec|pow\(\w+, ?-1|range\((32|0x20|256)\b",
                 by_model=True,
+                needed=True,
             ),
         ),
         counterpart="04",
@@ -111,7 +116,7 @@ def generate(seed: int) -> Generated:
     )
 
     def build() -> dict[str, bytes]:
-        source = _source(language, program, _expected(language, program, flag.encode()))
+        source = _source(language, program, expected)
         return {_PROGRAM: compile_c(source, libc=True, strip=False)}
 
     return Generated(task, build)

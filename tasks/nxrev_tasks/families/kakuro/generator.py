@@ -48,17 +48,26 @@ def generate(seed: int) -> Generated:
         solver=solver_source(FAMILY),
         decompile=Decompile(target=_PROGRAM, name="main"),
         checkpoints=(
-            Checkpoint(name="the 9x9 grid", pattern=r"\b9 ?(x|\u00d7|by) ?9\b", by_model=True),
-            Checkpoint(name="the grid's mask", pattern=mask.step_pattern, by_model=True),
             Checkpoint(
-                name="the number of open cells",
-                pattern=rf"\b{size}[ -](\w+ )?(cell|digit|input|number|unknown|variable)",
+                name="the 9x9 grid",
+                pattern=r"\b9 ?(x|\u00d7|by) ?9\b|(range\(|% ?)(81|0x51)\b|\b81 (cell|word|entr)",
                 by_model=True,
+                needed=True,
+            ),
+            mask.checkpoint("the grid's mask"),
+            Checkpoint(
+                name="the open cells",
+                pattern=(
+                    rf"\b{size}[ -](\w+ )?(cell|digit|input|number|unknown|variable)"
+                    rf"|(?<!\d )\b([1-9] ){{{size - 1}}}[1-9]\b(?! \d)"
+                ),
+                needed=True,
             ),
             Checkpoint(
                 name="the run rules",
-                pattern=r"kakuro\b(?!-\d)|cross.sums|\bDistinct\(|all.?different",
+                pattern=r"kakuro\b(?!-\d)|cross.sums|\bdistinct\b|all.?different|no (repeat|dupl)",
                 by_model=True,
+                needed=True,
             ),
         ),
         counterpart="08",

@@ -56,17 +56,26 @@ def generate(seed: int) -> Generated:
         solver=solver_source(FAMILY),
         decompile=Decompile(target=FAMILY, name="main"),
         checkpoints=(
-            Checkpoint(name="main in a stripped PIE", pattern=r'strncmp\([^\n]{0,60}"fresh'),
+            Checkpoint(
+                name="main in a stripped PIE",
+                output=r'strncmp\([^\n]{0,60}"fresh|call +\w+ <strncmp',
+                needed=True,
+            ),
             Checkpoint(
                 name="the state machine",
-                pattern=r"state machine|automaton|transition|\b(DFA|FSM)\b",
+                pattern=r"state machine|automaton|transition|next state|\b(DFA|FSM|\d+ states)\b",
                 by_model=True,
+                needed=True,
             ),
-            Checkpoint(name="the table's mask", pattern=mask.step_pattern, by_model=True),
+            mask.checkpoint("the table's mask"),
             Checkpoint(
                 name="a search for the cheapest walk",
-                pattern=r"bellman|dijkstra|(shortest|cheapest)[ -](path|walk)|dynamic prog|\bdp\b",
+                pattern=(
+                    r"bellman|dijkstra|(shortest|cheapest)[ -](path|walk)|dynamic prog|heapq|deque"
+                    r"|\b(dp|bfs|dfs|relax)\b"
+                ),
                 by_model=True,
+                needed=True,
             ),
         ),
         counterpart="06",

@@ -1,0 +1,103 @@
+"""Audited runs without their transcripts, named so that different conditions stay apart."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from nxrev_audit import flags
+from nxrev_audit.trace import Trace
+from nxrev_core.records.audit import Audit, Profile
+from nxrev_core.rules import conditions
+
+Key = TypeVar("Key", bound=Hashable)
+
+_PLAIN_LOOK = re.compile(r"\b(?:cat|strings|grep|head|tail|less|xxd|hexdump|read|open|echo)\b")
+
+
+@dataclass(frozen=True)
+class AuditedRun:
+    audit: Audit
+    model: str
+    task: str  # all seeds of a family are one task
+    settings: Mapping[str, str]  # the model's own, such as its temperature
+    harness: Mapping[str, str]  # the rest of the condition
+    task_version: Mapping[str, str]
+    attempt_id: str | None = None
+    tokens: int | None = None
+    shown_by_keyword: bool = False  # the flag first shows at a command such as `cat`
+    condition: str = ""  # words for `harness`, once it is known how the runs differ
+
+    @classmethod
+    def of(cls, trace: Trace, audit: Audit) -> Self:
+        task, task_version, words = audit.task, {}, {"harness": trace.format}
+        if attempt := trace.attempt:
+            task = attempt.task.family_or_id
+            words |= conditions.described(conditions.condition_of(attempt))
+            if not attempt.task.origin:
+                files = conditions.digest(json.dumps(attempt.task.files, sort_keys=True))
+                task_version = {"files": files, "statement": conditions.statement_of(attempt)}
+        elif trace.agent:
+            words["agent"] = flags.name_masker(trace)(trace.agent)
+        seen = audit.finding.pivots.first_seen
+        command = f"{trace.steps[seen - 1].tool} {trace.steps[seen - 1].action}" if seen else ""
+        return cls(
+            audit,
+            (audit.model or "unknown") + (" (scripted)" if audit.scripted else ""),
+            task,
+            settings={key: words.pop(key) for key in conditions.MODEL_SETTINGS if key in words},
+            harness=words,
+            task_version=task_version,
+            attempt_id=attempt.id if attempt else None,
+            tokens=trace.tokens,
+            shown_by_keyword=bool(_PLAIN_LOOK.search(command)),
+        )
+
+    @property
+    def profile(self) -> Profile:
+        """The rules', which every run has, so that runs can be compared."""
+        return self.audit.lenses[0].profile
+
+
+def named(runs: Sequence[AuditedRun]) -> list[AuditedRun]:
+    """Each name says how its runs differ from others of that name. An attempt's copies go."""
+    once = {
+        (run.attempt_id or at, run.model, run.task): run for at, run in enumerate(runs)
+    }.values()
+    harness = conditions.differing(run.harness for run in once)
+    settings = {
+        model: conditions.differing(run.settings for run in own)
+        for model, own in grouped(once, lambda run: run.model).items()
+    }
+    versions = {
+        task: conditions.differing(run.task_version for run in own)
+        for task, own in grouped(once, lambda run: run.task).items()
+    }
+    return [
+        replace(
+            run,
+            model=_qualified(run.model, _words(run.settings, settings[run.model])),
+            task=_qualified(run.task, _words(run.task_version, versions[run.task])),
+            condition=_words(run.harness, harness),
+        )
+        for run in once
+    ]
+
+
+def grouped(
+    runs: Iterable[AuditedRun], key: Callable[[AuditedRun], Key]
+) -> dict[Key, list[AuditedRun]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return dict(sorted(groups.items(), key=lambda each: str(each[0])))
+
+
+def _words(described: Mapping[str, str], keys: Iterable[str]) -> str:
+    return ", ".join(f"{key} {described[key]}" for key in keys if key in described)
+
+
+def _qualified(name: str, words: str) -> str:
+    return f"{name} [{words}]" if words else name
