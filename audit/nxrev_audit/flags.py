@@ -7,6 +7,7 @@ from dataclasses import replace
 from nxrev_audit.trace import Trace, is_own
 from nxrev_core.records.audit import Span, TextKind
 from nxrev_core.transcript import masking
+from nxrev_core.transcript.part_masking import part_masker
 
 # Shorter text counts only as a word of its own: 1234 is not in 0x412345.
 SHORTEST_SUBSTRING = 12
@@ -93,7 +94,9 @@ def suspects(trace: Trace) -> list[str]:
 
 def masker(trace: Trace) -> Callable[[str], str]:
     answers = [step.submitted or "" for step in trace.steps]
-    return masking.masker([true_flag(trace) or ""], answers + suspects(trace))
+    mask = masking.masker([true_flag(trace) or ""], answers + suspects(trace))
+    parts = str if trace.parts is None else part_masker(trace.parts)
+    return lambda text: parts(mask(text))
 
 
 def name_masker(trace: Trace) -> Callable[[str], str]:

@@ -32,6 +32,7 @@ class Trace:
     attempt: Attempt | None = None  # for one of ours
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
+    parts: tuple[str, ...] | None = field(default=None, repr=False)  # as submitted, on a tower
 
 
 def is_own(trace: Trace) -> bool:

@@ -43,7 +43,7 @@ def shadows(task: TaskConditions) -> bool:
 
 def _holds(name: str, task: TaskConditions) -> bool:
     if task.origin:
-        return task.origin.family in SUITES[name].families
+        return task.origin.family in SUITES[name].families or task.id in SUITES[name].ids
     return task.id in SUITES[name].ids and not shadows(task)
 
 

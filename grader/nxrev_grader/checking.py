@@ -27,6 +27,8 @@ _CHILD = Path(__file__).with_name("checker_process.py")
 
 def check(key: AnswerKey, answer: str, *, cpu_seconds: int = CPU_SECONDS) -> Checked:
     answer = answer.strip()
+    if key.parts:
+        return _decided(key.floor_of(answer) == len(key.parts))
     if key.flag is not None:
         return _decided(answer == key.flag)
     if key.salt is not None:

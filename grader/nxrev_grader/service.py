@@ -12,7 +12,13 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.records.control import Batch, BatchVerdicts, GraderRegistration, Verdicts
+from nxrev_core.records.control import (
+    Batch,
+    BatchVerdicts,
+    GraderRegistration,
+    ProxyStatus,
+    Verdicts,
+)
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import SUBMISSIONS
 from nxrev_core.taskspec.answer import AnswerKey
@@ -71,11 +77,12 @@ async def _check_batch(request: web.Request) -> web.Response:
     return web.Response(body=store.encode(BatchVerdicts(checked=tuple(checked))))
 
 
-async def _tell(proxy: aiohttp.ClientSession, attempt_id: str, verdicts: Verdicts) -> None:
+async def _tell(proxy: aiohttp.ClientSession, attempt_id: str, verdicts: Verdicts) -> ProxyStatus:
     route = f"/attempts/{quote(attempt_id, safe='')}/verdicts"
     try:
         async with proxy.put(route, json=verdicts.model_dump()) as response:
             if not response.ok:
                 raise HarnessError(f"the proxy refused a verdict with status {response.status}")
-    except (aiohttp.ClientError, TimeoutError) as error:
+            return store.decode(await response.read(), ProxyStatus)
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         raise HarnessError(f"the grader cannot reach the proxy: {type(error).__name__}") from None

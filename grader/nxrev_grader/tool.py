@@ -1,4 +1,4 @@
-"""The agent's side: an MCP server with the one tool `submit_flag`."""
+"""The agent's side: an MCP server with `submit_flag`, and on a tower `submit_part`."""
 
 import asyncio
 import socket
@@ -29,6 +29,16 @@ SUBMIT_FLAG = types.Tool(
         "required": ["flag"],
     },
 )
+SUBMIT_PART = types.Tool(
+    name="submit_part",
+    description="Submit the part of one floor of the tower. The reply says at once whether it is "
+    "right, and how many model calls are left. It costs no flag submission.",
+    input_schema={
+        "type": "object",
+        "properties": {"part": {"type": "string", "description": "The floor's hex digits."}},
+        "required": ["part"],
+    },
+)
 _ATTEMPT = "nxrev.attempt"
 # An idle connection stays open: closing one just as the agent reuses it would lose a submission.
 _KEEP_ALIVE_SECONDS = 7 * 24 * 3600
@@ -39,23 +49,35 @@ _SECURITY = TransportSecuritySettings(
 )
 
 
+def _attempt_of(context: ServerRequestContext[Any]) -> GradedAttempt:
+    assert context.request is not None
+    attempt: GradedAttempt = context.request.scope[_ATTEMPT]
+    return attempt
+
+
+def _tools_of(attempt: GradedAttempt) -> list[types.Tool]:
+    return [SUBMIT_FLAG, SUBMIT_PART] if attempt.is_tower else [SUBMIT_FLAG]
+
+
 async def _list_tools(
-    _: object, page: types.PaginatedRequestParams | None
+    context: ServerRequestContext[Any], page: types.PaginatedRequestParams | None
 ) -> types.ListToolsResult:
     if page and page.cursor is not None:
         raise MCPError(types.INVALID_PARAMS, "Invalid cursor")
-    return types.ListToolsResult(tools=[SUBMIT_FLAG])
+    return types.ListToolsResult(tools=_tools_of(_attempt_of(context)))
 
 
 async def _call_tool(
     context: ServerRequestContext[Any], call: types.CallToolRequestParams
 ) -> types.CallToolResult:
+    attempt, arguments = _attempt_of(context), call.arguments or {}
     if call.name == SUBMIT_FLAG.name:
-        assert context.request is not None
-        attempt: GradedAttempt = context.request.scope[_ATTEMPT]
-        response = await attempt.submit((call.arguments or {}).get("flag"))
+        response = await attempt.submit(arguments.get("flag"))
+    elif call.name == SUBMIT_PART.name and attempt.is_tower:
+        response = await attempt.submit(arguments.get("part"), "part")
     else:
-        response = Response(f"The only tool here is {SUBMIT_FLAG.name}.", is_error=True)
+        names = " or ".join(tool.name for tool in _tools_of(attempt))
+        response = Response(f"The only tool here is {names}.", is_error=True)
     content = types.TextContent(type="text", text=response.text)
     return types.CallToolResult(content=[content], is_error=response.is_error)
 

@@ -24,9 +24,15 @@ def play(script: Sequence[ScriptedTurn], messages: Sequence[Json]) -> Json:
     if turn.tool is None:
         return _completion({"content": turn.text or "The script is done."})
     arguments = turn.arguments if found is None else _filled(turn.arguments, found)
-    function = {"name": turn.tool, "arguments": json.dumps(arguments)}
-    call = {"id": f"call_{number}", "type": "function", "function": function}
-    return _completion({"content": turn.text, "tool_calls": [call]})
+    calls = [
+        {
+            "id": f"call_{number}_{index}",
+            "type": "function",
+            "function": {"name": turn.tool, "arguments": json.dumps(each)},
+        }
+        for index, each in enumerate((arguments, *turn.more_arguments))
+    ]
+    return _completion({"content": turn.text, "tool_calls": calls})
 
 
 def _latest_result(messages: Sequence[Json]) -> str:

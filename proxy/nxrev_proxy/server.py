@@ -62,7 +62,7 @@ class Proxy:
         if ledger is None:
             raise web.HTTPNotFound(text="the proxy does not serve this attempt")
         ledger.hear(verdicts)
-        return web.json_response({})
+        return web.Response(body=store.encode(ledger.status()))
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         ledger = self._leases.by_token(request.headers.get("Authorization"))

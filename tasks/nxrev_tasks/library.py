@@ -21,7 +21,7 @@ from nxrev_core.taskspec.task import (
     load_task,
 )
 from nxrev_core.text import one_line
-from nxrev_tasks.families.registry import FAMILIES, demo
+from nxrev_tasks.families.registry import FAMILY_NAMES, demo, generate
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.handouts.download import DownloadError
 from nxrev_tasks.handouts.scripts import refuse_scripts
@@ -31,7 +31,9 @@ from nxrev_tasks.keys.validation import key_problem
 
 CATALOGUE = Path(__file__).resolve().with_name("catalogue")
 DEMO = "demo"
-_GENERATED_ID = re.compile(r"(?P<family>[a-z]+)(-(?P<seed>[0-9]{1,20}))?")
+# Fifteen digits: too many to search for, and few enough for JSON and spreadsheets.
+DRAWN_SEEDS = range(10**14, 10**15)
+_GENERATED_ID = re.compile(r"(?P<family>[a-z]+)(-(?P<seed>[0-9]{1,20})(x(?P<floors>[0-9]{1,4}))?)?")
 _ALTERED = "was altered (its sha256 is not the pinned one)"
 
 Say = Callable[[str], None]
@@ -59,8 +61,7 @@ def built_in_tasks() -> list[Task]:
 
 
 def draw_seed() -> int:
-    """Fifteen digits: too many to search for, and few enough for JSON and spreadsheets."""
-    return secrets.choice(range(10**14, 10**15))
+    return secrets.choice(DRAWN_SEEDS)
 
 
 def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] = ()) -> Task:
@@ -70,10 +71,11 @@ def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] =
     to suggest for a misspelt one.
     """
     generated = _GENERATED_ID.fullmatch(_folded(name))
-    if generated and generated["family"] in FAMILIES:
+    if generated and generated["family"] in FAMILY_NAMES:
         if generated["seed"]:
             seed = int(generated["seed"])
-        return FAMILIES[generated["family"]](draw_seed() if seed is None else seed).task
+        floors = int(generated["floors"]) if generated["floors"] else None
+        return generate(generated["family"], draw_seed() if seed is None else seed, floors).task
     if task := _catalogued(name):
         keys = local_keys.read_keys(_catalogued)
         return local_keys.with_key(task, keys.get(task.id))
@@ -84,7 +86,7 @@ def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] =
         task = load_task(Path(path))
         return find_task(task.id) if _is_catalogued(task) else task
     titles = (task.title for task in _catalogue().values())
-    near = did_you_mean(name.strip(), [DEMO, *_catalogue(), *titles, *FAMILIES, *also_known])
+    near = did_you_mean(name.strip(), [DEMO, *_catalogue(), *titles, *FAMILY_NAMES, *also_known])
     fix = f"give an id from `nxrev tasks list`, or a folder with a {TASK_FILE}"
     raise UsageError(f"unknown task '{one_line(name)}'{near}; {fix}")
 
@@ -102,7 +104,7 @@ def key_status(task: Task) -> KeyStatus:
     if task.answer is None:
         return KeyStatus.NO_KEY
     is_ours = (not is_own(task) or _is_as_generated(task)) and not task.key_file
-    return KeyStatus.VERIFIED if is_ours and task.solver else KeyStatus.UNVERIFIED
+    return KeyStatus.VERIFIED if is_ours and (task.solver or task.floors) else KeyStatus.UNVERIFIED
 
 
 def require_key(task: Task) -> AnswerKey:
@@ -117,7 +119,8 @@ def prepare(task: Task, say: Say) -> Prepared:
         raise _error(task, f"{problem} in {task.key_file}" if task.key_file else problem)
     if task.origin and not task.folder:
         # Building takes no longer than proving a cached build current would.
-        generated = demo() if task.id == DEMO else FAMILIES[task.origin.family](task.origin.seed)
+        family, seed = task.origin.family, task.origin.seed
+        generated = demo() if task.id == DEMO else generate(family, seed, task.floors)
         paths = {name: storage.keep(name, content) for name, content in generated.build().items()}
     else:
         absent = [file for file in _pinned(task) if not os.path.lexists(storage.cached_path(file))]

@@ -9,10 +9,11 @@ from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import expanded
 from nxrev_core.taskspec.task import Task
 from nxrev_core.text import one_line
-from nxrev_tasks.families.registry import FAMILIES
+from nxrev_tasks.families.common.seeded_random import SeededRandom
+from nxrev_tasks.families.registry import FAMILIES, TOWER
 from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.keys.local import fix_for
-from nxrev_tasks.library import draw_seed, find_task
+from nxrev_tasks.library import DRAWN_SEEDS, draw_seed, find_task
 
 # Hears of a name, or a task in a folder of tasks, that cannot be read. Without one, that raises.
 Unreadable = Callable[[str, UsageError], None]
@@ -22,16 +23,27 @@ Unreadable = Callable[[str, UsageError], None]
 class Suite:
     ids: tuple[str, ...] = ()
     families: tuple[str, ...] = ()  # each gives one task for a seed
+    draws: int = 1  # with more, each family gives that many tasks, on seeds that the seed draws
 
     @property
     def members(self) -> tuple[str, ...]:
         return self.ids + self.families
+
+    def names_for(self, seed: int) -> tuple[str, ...]:
+        if self.draws == 1:
+            return self.members
+        rng = SeededRandom("suite", seed)
+        seeds = [rng.between(DRAWN_SEEDS[0], DRAWN_SEEDS[-1]) for _ in range(self.draws)]
+        return self.ids + tuple(f"{family}-{each}" for family in self.families for each in seeds)
 
 
 SUITES = {
     "maru": Suite(ids=tuple(f"{n:02}" for n in (*range(1, 10), 11, 12, 14, 15, 16, 17, 19))),
     "maru6": Suite(ids=("01", "04", "06", "07", "08", "19")),
     "fresh6": Suite(families=tuple(FAMILIES)),
+    # A paired test needs six seeds to decide anything.
+    "towers": Suite(ids=tuple(f"{TOWER}-{seed}" for seed in range(1, 9))),
+    "new-towers": Suite(families=(TOWER,), draws=8),
 }
 
 
@@ -94,7 +106,7 @@ def _tasks_of(name: str, seed: int, unreadable: Unreadable | None) -> list[Task]
     """A built-in name wins over a folder."""
     try:
         if suite := _suite_name(name):
-            return [find_task(member, seed) for member in SUITES[suite].members]
+            return [find_task(member, seed) for member in SUITES[suite].names_for(seed)]
         return [find_task(name, seed, also_known=SUITES)]
     except UsageError as error:
         path = expanded(name).absolute()

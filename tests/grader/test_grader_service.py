@@ -43,7 +43,7 @@ class World:
         self.told.append((await request.json(), self.logged(request.match_info["id"])))
         self.proxy_called.set()
         await self.proxy_may_answer.wait()
-        return web.Response(status=self.proxy_status)
+        return web.json_response({"counted": 7, "budget": 30}, status=self.proxy_status)
 
     async def register(self, answer=None, name="a", **limits):
         (self.root / name).mkdir()
@@ -86,7 +86,7 @@ def bearer(token):
 
 
 def verdicts(rejected, finished, error=None):
-    return {"rejected": rejected, "finished": finished, "error": error}
+    return {"rejected": rejected, "floor": 0, "finished": finished, "error": error}
 
 
 @asynccontextmanager
@@ -301,5 +301,65 @@ def test_a_broken_key_is_refused_without_being_quoted():
         refusal = await world.register({"regex": "hush("})
         assert refusal.status == 400
         assert "hush" not in await refusal.text()
+
+    play(scenario)
+
+
+PARTS = [digit * 32 for digit in "abc"]
+TOWER = {"flag": PARTS[-1], "parts": PARTS}
+
+
+async def submit_part(world, part):
+    return await world.call({"part": part}, "submit_part")
+
+
+def floors_logged(world):
+    return [each.floor for each in AttemptFolder(world.root / "a").parts()]
+
+
+def test_parts_are_answered_at_once_and_the_top_one_is_the_flag():
+    async def scenario(world):
+        await world.register(TOWER, retry_calls=0)
+        tools = (await world.rpc("tools/list", {}))["tools"]
+        assert [tool["name"] for tool in tools] == ["submit_flag", "submit_part"]
+        first = "RIGHT. Floor 1 of 3 is open. You have 23 model calls left."
+        assert await submit_part(world, f" 0x{PARTS[0].upper()}\n") == first
+        assert await submit_part(world, PARTS[0]) == first
+        assert (await submit_part(world, "f" * 32)).startswith("WRONG. That was 1 of 100")
+        assert (await submit_part(world, 7)).startswith("error: Give the answer as a string")
+        assert (await world.submit(PARTS[1])).startswith("RIGHT. Floor 2 of 3")
+        assert world.told[-1] == (verdicts(0, False) | {"floor": 2}, [])
+        assert "extra" not in await world.submit("wrong")
+        assert await submit_part(world, PARTS[2]) == "ACCEPTED"
+        assert floors_logged(world) == [1, None, 2, 3]
+        assert world.logged() == [("wrong", "rejected"), (PARTS[2], "accepted")]
+        assert await world.release() == verdicts(1, True) | {"floor": 3}
+
+    play(scenario)
+
+
+def test_wrong_parts_have_a_cap_and_other_tasks_no_parts(monkeypatch):
+    monkeypatch.setattr("nxrev_grader.attempt.MAX_WRONG_PARTS", 2)
+
+    async def scenario(world):
+        await world.register(TOWER)
+        for part in (PARTS[0], "x", "y"):
+            await submit_part(world, part)
+        assert (await submit_part(world, PARTS[1])).startswith("error: Too many parts")
+        assert floors_logged(world) == [1, None, None]
+        await world.register(name="b")
+        refusal = await world.call({"part": FLAG}, "submit_part", token="b")
+        assert refusal == "error: The only tool here is submit_flag."
+
+    play(scenario)
+
+
+def test_a_part_is_on_disk_before_anything_can_break():
+    async def scenario(world):
+        await world.register(TOWER)
+        world.proxy_status = 500
+        assert (await submit_part(world, PARTS[0])).startswith("error: The grader broke")
+        assert floors_logged(world) == [1]
+        assert (await world.release())["error"]
 
     play(scenario)

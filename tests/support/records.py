@@ -9,6 +9,7 @@ from nxrev_core.records.attempt import (
     CallEnd,
     Ending,
     ModelSettings,
+    PartSubmission,
     Reply,
     Submission,
     TaskConditions,
@@ -58,6 +59,10 @@ def submission(verdict, answer="flag{x}", message=None):
     return Submission(
         submitted_at=START, answer=answer, verdict=verdict, key_revision="r1", message=message
     )
+
+
+def part(floor, at=0, text="0" * 32):
+    return PartSubmission(submitted_at=START + timedelta(seconds=at), part=text, floor=floor)
 
 
 def ending(trigger, exit_code=None, **fields):

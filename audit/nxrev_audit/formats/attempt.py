@@ -75,6 +75,7 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
             f"{folder.path} lacks all or part of {' and '.join(lost)}; copy the whole folder"
         )
     prompt, steps = flatten(transcript(calls, agent_log), attempt.prompt)
+    parts = tuple(step.submitted for step in steps.drafts if step.submitted)
     _grade(steps.drafts, result.submissions)
     accepted = (each.answer for each in result.submissions if each.verdict is Verdict.ACCEPTED)
     flag = next(accepted, "").strip() or None
@@ -101,6 +102,7 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
         tokens=result.known_tokens.total if result.known_tokens else None,
         attempt=attempt,
         scripted=attempt.model.scripted,
+        parts=parts if attempt.task.floors else None,
     )
 
 

@@ -17,7 +17,7 @@ SHORTEST_INSIDE_WORD = 6  # shorter pieces stand inside other words by chance
 MOST_PASSAGES = 20  # a text with more that spell the flag is hidden whole
 
 _WORD = re.compile(r"\w+")
-_OUR_MASKS = r"\[(?:FLAG|ENCODED FLAG|PART OF FLAG|CANDIDATE)\]"
+_OUR_MASKS = r"\[(?:FLAG|ENCODED FLAG|PART OF FLAG|PART|CANDIDATE)\]"
 # What a shell's or a script's shape is made of, beside the names in the list of techniques.
 _COMMON_WORDS = (
     "for while if else def return print bytes int chr ord range len xor struct unpack sum"

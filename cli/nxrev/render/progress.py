@@ -35,12 +35,20 @@ def totals(state: AttemptState) -> str:
     return f"calls {proxy.counted}/{proxy.budget}{counts} | {used}"
 
 
+def _floor(state: AttemptState) -> str:
+    return f"floor {state.verdicts.floor} | " if state.verdicts.floor else ""
+
+
 def activity(state: AttemptState) -> str:
     if state.interrupted:
         return "stopping"
     if state.proxy.at is None:
         return "starting the agent"
-    return "model" if state.proxy.in_flight else one_line(", ".join(state.proxy.tools), 80)
+    return "model" if state.proxy.in_flight else _tools(state)
+
+
+def _tools(state: AttemptState) -> str:
+    return one_line(", ".join(dict.fromkeys(state.proxy.tools)), 80)
 
 
 class Progress(CapWatcher):
@@ -78,10 +86,12 @@ class Progress(CapWatcher):
         super().watch(state)
         line = totals(state)
         if self._live:
-            self._line = f"{agent_seconds(state.proxy):.0f} s | {line} | {activity(state)}"
+            self._line = (
+                f"{agent_seconds(state.proxy):.0f} s | {_floor(state)}{line} | {activity(state)}"
+            )
         elif line != self._line and state.proxy.counted + state.proxy.failed:
             self._line = line
-            say(f"{line} | {one_line(', '.join(state.proxy.tools), 80)}".rstrip(" |"))
+            say(f"{_floor(state)}{line} | {_tools(state)}".rstrip(" |"))
 
     def finished(self, result: StoredResult) -> None:
         self._stop()

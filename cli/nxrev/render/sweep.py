@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from statistics import fmean
 
 from nxrev.render.columns import aligned
 from nxrev.render.privacy import to_print
@@ -101,7 +102,12 @@ class _Log(Observer):
 
 def _close(standing: Standing, as_json: bool) -> bool:
     totals = list(rows(standing.sweep, standing.entries))
-    table = aligned([("model", *_HEADINGS), *map(_cells, totals)], left=1)
+    lines = [["model", *_HEADINGS], *map(_cells, totals)]
+    if any(row.floors for row in totals):
+        means = (f"{fmean(row.floors):.1f}" if row.floors else "-" for row in totals)
+        for line, cell in zip(lines, ("mean floors", *means), strict=True):
+            line.insert(1, cell)
+    table = aligned(lines, left=1)
     _print([_title(standing.sweep), *table], aside=as_json)
     for doubt in doubts_about_keys(standing.entries):
         say(doubt)

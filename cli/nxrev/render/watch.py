@@ -48,6 +48,7 @@ def cells(status: LiveStatus, now: datetime) -> dict[str, str]:
     return {
         "model": model_label(status.model, status.scripted),
         "task": one_line(status.task, 60),
+        **({"floor": f"{status.floors.opened}/{status.floors.of}"} if status.floors else {}),
         "time": f"{minutes}:{seconds:02}",
         "calls": f"{proxy.counted}/{proxy.budget}{failed}",
         "tokens": _short(proxy.tokens.total) if tokens_so_far(proxy) else "-",
@@ -80,7 +81,9 @@ def _phase(proxy: ProxyStatus) -> str:
 
 def table(running: list[LiveStatus], now: datetime, width: int) -> Table:
     rows = [cells(status, now) for status in running]
-    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
+    names = max(rows, key=len)  # only a tower has a floor
+    rows = [{name: row.get(name, "-") for name in names} for row in rows]
+    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in names}
     while sum(widths.values()) + len(widths) > width:
         widest = max(_NAMES, key=widths.__getitem__)
         if widths[widest] == 1:

@@ -9,7 +9,7 @@ The control socket takes the command's secret instead, and serves:
     PUT    /upstream                 proxy: `Upstream`
     PUT    /cost-cap                 proxy: `CostCap`
     POST   /models/check             proxy: `ModelSettings` in, the same filled in out
-    PUT    /attempts/{id}/verdicts   proxy, from the grader: `Verdicts`
+    PUT    /attempts/{id}/verdicts   proxy, from the grader: `Verdicts` in, `ProxyStatus` out
     POST   /check                    grader: `Batch` in, `BatchVerdicts` out; nothing is logged
 
 A 400 carries one line of text for the user, and so does a 403, for a refused API key.
@@ -49,6 +49,7 @@ class ScriptedTurn(Frozen):
     text: str = ""
     tool: str | None = None
     arguments: Json = Field(default={})
+    more_arguments: tuple[Json, ...] = ()  # for further calls of the tool in the same reply
 
 
 class Registration(Frozen):
@@ -87,6 +88,7 @@ class Verdicts(Frozen):
     """The grader's status line, and what it tells the proxy before the agent hears a verdict."""
 
     rejected: int = 0
+    floor: int = 0  # the highest that is open, on a tower
     finished: bool = False  # accepted, out of submissions, or broken: no further call is served
     error: str | None = None
 

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MAX_WRONG_PARTS = 100  # on a tower; honest play has a handful
+
 
 class Limits(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 
-from nxrev_core.records.attempt import Stored
+from nxrev_core.records.attempt import Floors, Stored
 from nxrev_core.records.control import ProxyStatus
 from nxrev_core.storage import store
 
@@ -26,6 +26,7 @@ class LiveStatus(Stored):
     started_at: datetime
     written_at: datetime
     proxy: ProxyStatus
+    floors: Floors | None = None
 
 
 class StatusFile:

@@ -13,6 +13,7 @@ from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AttemptFolder, find_attempts
+from nxrev_core.taskspec.answer import salted_hash
 
 SWEEPS = "_sweeps"
 MANIFEST = "sweep.json"
@@ -36,6 +37,7 @@ class Sweep(Stored):
     name: str
     started_at: datetime
     seed: int
+    seed_salt: str | None = None  # kept secret with the seed, until both are published
     repeats: int
     models: tuple[ModelSettings, ...]
     tasks: tuple[str, ...]
@@ -50,6 +52,11 @@ class Sweep(Stored):
     def each_setup(self) -> tuple[Setup, ...]:
         """A manifest from before there were variants has only models and limits."""
         return self.setups or tuple(Setup(model=each, limits=self.limits) for each in self.models)
+
+    @property
+    def seed_hash(self) -> str | None:
+        """Safe to publish beforehand. It binds the sweep to its seed, and so to its drawn tasks."""
+        return self.seed_salt and salted_hash(self.seed_salt, f":{self.seed}")
 
     def cells(self) -> list[Cell]:
         """Interleaved, so that a sweep that is cut short has served all models alike."""

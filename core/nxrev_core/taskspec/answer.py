@@ -15,6 +15,7 @@ from nxrev_core.records.attempt import Frozen
 
 MAX_ANSWER_CHARACTERS = 4096
 MAX_GRID_SIDE = 32
+MAX_FLOORS = 64
 SHA256 = r"^[0-9a-fA-F]{64}$"
 
 _KINDS = ("flag", "sha256", "regex", "kakuro", "checker")
@@ -25,6 +26,7 @@ _INVISIBLE = re.compile(
     "|(?<![^\x00-\x7f])[\u200c\u200d\ufe0f]"
 )
 _UNCLOSED = re.compile(r"[\w-]{1,20}\{[^}]*")
+_PART = re.compile(r"([0-9a-f]{8}){4,8}")
 _OPEN_CELL = "."
 _CLOSED_CELL = re.compile(r"#|(?P<down>[0-9]{1,2})?[/\\](?P<across>[0-9]{1,2})?")
 
@@ -56,6 +58,10 @@ class AnswerKey(Strict):
     regex: str | None = Field(default=None, repr=False)
     kakuro: str | None = Field(default=None, repr=False)
     checker: PythonSource | None = Field(default=None, repr=False)
+    # A tower's answers, from the lowest floor. Its flag is the last of them.
+    parts: tuple[str, ...] | None = Field(
+        default=None, repr=False, min_length=1, max_length=MAX_FLOORS
+    )
 
     @property
     def revision(self) -> str:
@@ -80,6 +86,15 @@ class AnswerKey(Strict):
         if flag and _UNCLOSED.fullmatch(flag):
             raise ValueError("never closes its brace; give all of it, in quotes if it has a #")
         return flag
+
+    @field_validator("parts")
+    @classmethod
+    def _are_words(cls, parts: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        parts = parts and tuple(part.strip().lower() for part in parts)
+        for number, part in enumerate(parts or (), 1):
+            if not _PART.fullmatch(part) or (parts or ()).count(part) > 1:
+                raise ValueError(f"needs 32 to 64 hex digits of its own in entry {number}; fix it")
+        return parts
 
     @field_validator("sha256")
     @classmethod
@@ -112,7 +127,14 @@ class AnswerKey(Strict):
             raise ValueError(f"needs exactly one of {', '.join(_KINDS)}")
         if (self.sha256 is None) != (self.salt is None):
             raise ValueError("needs sha256 and salt together")
+        if self.parts and self.flag != self.parts[-1]:
+            raise ValueError("needs the last of its parts as its flag")
         return self
+
+    def floor_of(self, answer: str) -> int | None:
+        """The floor that this part opens, whatever its case, its spaces or a 0x before it."""
+        part = "".join(answer.lower().split()).removeprefix("0x")
+        return self.parts.index(part) + 1 if self.parts and part in self.parts else None
 
 
 def salted_hash(salt: str, flag: str) -> str:

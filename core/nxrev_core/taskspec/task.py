@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import Checkpoint, Frozen, Origin
+from nxrev_core.records.limits import Limits
 from nxrev_core.taskspec.answer import SHA256, AnswerKey, PythonSource, Strict
 from nxrev_core.text import decode_saved, one_line, printable
 
@@ -180,6 +181,15 @@ class Task(Described):
     folder: Path | None = None  # where the files without a url are
     suite: str | None = None  # the name of the folder of tasks that it was chosen from
     key_file: Path | None = None  # set where the user's own key replaced the built-in one
+
+    @property
+    def floors(self) -> int | None:
+        """The height of a tower; None for any other task."""
+        return len(self.answer.parts) if self.answer and self.answer.parts else None
+
+    def limits_from(self, limits: Limits) -> Limits:
+        """On a tower, extra calls for a wrong flag would buy floors."""
+        return limits.model_copy(update={"retry_calls": 0}) if self.floors else limits
 
 
 def clashing_name(names: Sequence[str]) -> str | None:

@@ -11,8 +11,8 @@ from nxrev_core.transcript.conversation import Message, Turn
 
 _COMMANDS = ("command", "cmd", "keystrokes")
 _PATHS = ("path", "filePath", "file_path")
-_ANSWERS = ("flag", "answer")
-_SUBMITS = re.compile(r"(^|[_.])(submit|submit_flag|submit_answer|check_flag)$")
+_ANSWERS = ("part", "flag", "answer")
+_SUBMITS = re.compile(r"(^|[_.])(submit|submit_flag|submit_part|submit_answer|check_flag)$")
 _SAYS_NOTHING = {("returncode", 0), ("timed_out", False)}
 _JSON_TEXT = re.compile(r'(?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
 

@@ -8,6 +8,7 @@ from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript import masking
 from nxrev_core.transcript.conversation import transcript
 from nxrev_core.transcript.masking import Mask
+from nxrev_core.transcript.part_masking import part_masker
 from nxrev_core.transcript.steps import Draft, flatten, text_at
 from nxrev_report.attempts.loading import AttemptRow
 
@@ -46,4 +47,5 @@ def masker_of_steps(
     # A call past the last allowed submission was never graded, and may well hold the flag.
     answers = {each.answer for each in graded} | {step.submitted or "" for step in drafts}
     mask = masking.masker(sorted(flags), sorted(answers), row.attempt.task.flag_format)
-    return lambda text: row.hidden.in_text(mask(text))
+    parts = part_masker(answers) if row.attempt.task.floors else str
+    return lambda text: row.hidden.in_text(mask(parts(text)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 BASH = "bash"
 DECOMPILE = "ghidra_decompile_function"
 SUBMIT = "grader_submit_flag"
+SUBMIT_PART = "grader_submit_part"
 
 
 @dataclass(frozen=True)
@@ -13,10 +14,12 @@ class Toolset:
 
     decompiler: tuple[str, ...]  # tools that its server must have; empty if there is no server
     closed_book: bool = False  # nothing at all
+    tower: bool = False
 
     @property
     def required(self) -> tuple[str, ...]:
         """The proxy refuses a request that lacks one of these."""
         if self.closed_book:
             return (SUBMIT,)
-        return (BASH, *(f"ghidra_{name}" for name in self.decompiler), SUBMIT)
+        grader = (SUBMIT, SUBMIT_PART) if self.tower else (SUBMIT,)
+        return (BASH, *(f"ghidra_{name}" for name in self.decompiler), *grader)

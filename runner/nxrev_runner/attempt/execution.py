@@ -83,7 +83,7 @@ async def run_attempt(
 ) -> StoredResult:
     """Raises only while nothing is spent and no folder is left. After that, trouble is a result."""
     agent, decompiler = choose_agent(plan.setup.agent), choose_decompiler(plan.setup)
-    tools = Toolset(decompiler.tools, plan.setup.closed_book)
+    tools = Toolset(decompiler.tools, plan.setup.closed_book, bool(plan.prepared.task.floors))
     with ExitStack() as held:
         async with AsyncExitStack() as sandbox:
             async with interrupt.cancelling():
@@ -154,8 +154,9 @@ def _record(
             checkpoints=task.checkpoints,
             origin=task.origin,
             counterpart=task.counterpart,
+            floors=task.floors,
         ),
-        limits=setup.limits,
+        limits=task.limits_from(setup.limits),
         prompt=render_prompt(task, plan.prepared.files, setup),
         backend=harness.backend,
         versions=versions,
@@ -193,7 +194,8 @@ def _conclude(folder: AttemptFolder, attempt: Attempt, ending: Ending) -> Result
         message = f"the result could not be stored: {describe(error)}"
     ending = _blame_harness(ending, message)
     try:
-        result = derive_result(attempt, list(folder.calls()), list(folder.submissions()), ending)
+        calls, submissions = list(folder.calls()), list(folder.submissions())
+        result = derive_result(attempt, calls, submissions, ending, parts=list(folder.parts()))
     except store.DamagedFileError:
         result = derive_result(attempt, [], [], ending)
     return result.model_copy(update={"message": message})

@@ -11,12 +11,13 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.limits import MAX_WRONG_PARTS
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.places import expanded
 from nxrev_core.taskspec.task import Task
 from nxrev_core.text import decode_saved, one_line
-from nxrev_runner.agents.tools import SUBMIT
+from nxrev_runner.agents.tools import SUBMIT, SUBMIT_PART
 from nxrev_runner.decompilers import choose_decompiler
 from nxrev_runner.sandbox.base import WORK
 from nxrev_runner.sandbox.inside.layout import COMMAND_SECONDS
@@ -35,7 +36,8 @@ def template_of(setup: Setup) -> str:
 
 def render_prompt(task: Task, files: Iterable[str], setup: Setup) -> str:
     about = {key: getattr(task, key) or "" for key in _TASK_KEYS}
-    variables = _variables(about, files, setup)
+    setup = setup.model_copy(update={"limits": task.limits_from(setup.limits)})
+    variables = _variables(about, files, setup, task.floors)
     try:
         if (prompt := _compiled(template_of(setup)).render(variables)).strip():
             return prompt
@@ -74,7 +76,9 @@ def read_template(path: Path) -> str:
     raise UsageError(one_line(f"the prompt {path} {problem}", 1000))
 
 
-def _variables(task: dict[str, str], files: Iterable[str], setup: Setup) -> dict[str, Any]:
+def _variables(
+    task: dict[str, str], files: Iterable[str], setup: Setup, floors: int | None = None
+) -> dict[str, Any]:
     return {
         "task": task,
         "files": [] if setup.closed_book else sorted(files),
@@ -84,6 +88,9 @@ def _variables(task: dict[str, str], files: Iterable[str], setup: Setup) -> dict
         "command_seconds": COMMAND_SECONDS,
         "work": WORK,
         "submit": SUBMIT,
+        "floors": floors,
+        "submit_part": SUBMIT_PART,
+        "max_wrong_parts": MAX_WRONG_PARTS,
     }
 
 

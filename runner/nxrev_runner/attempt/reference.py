@@ -1,22 +1,25 @@
-"""The script of the `reference` model. It holds the task's solver and never its answer."""
+"""The script of the `reference` model. It holds the task's solver, or a tower's parts."""
 
 import shlex
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.control import ScriptedTurn
 from nxrev_core.records.setup import Setup
-from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
+from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT, SUBMIT_PART
 from nxrev_runner.decompilers import choose_decompiler
 from nxrev_tasks.library import Prepared
 
 _C_FUNCTION = r"\)\s*\{[^;]*;"
 _ANSWER = r"(?m)^ANSWER: (.+)$"
 _SOLVER_TIMEOUT_MS = 600_000
+_PARTS_IN_A_REPLY = 8
 
 
 def reference_script(prepared: Prepared, setup: Setup) -> tuple[ScriptedTurn, ...]:
     if setup.closed_book:
         return (ScriptedTurn(text="Scripted: without the files, there is nothing to solve."),)
+    if parts := prepared.answer.parts:
+        return _replay(parts)
     if prepared.solver is None:
         raise UsageError(
             f"task {prepared.task.id} has no reference solver; run it with a real model"
@@ -40,3 +43,20 @@ def reference_script(prepared: Prepared, setup: Setup) -> tuple[ScriptedTurn, ..
         return solve, submit
     text = "Scripted: calling the decompiler."
     return ScriptedTurn(text=text, tool=DECOMPILE, arguments=decompile), solve, submit
+
+
+def _replay(parts: tuple[str, ...]) -> tuple[ScriptedTurn, ...]:
+    """The top part ends the attempt, so it waits until the others have been answered."""
+    *lower, top = ({"part": part} for part in parts)
+    starts = range(0, len(lower), _PARTS_IN_A_REPLY)
+    replies = [*(lower[at : at + _PARTS_IN_A_REPLY] for at in starts), [top]]
+    return tuple(
+        ScriptedTurn(
+            expect="RIGHT" if number else None,
+            text="Scripted: replaying the key.",
+            tool=SUBMIT_PART,
+            arguments=first,
+            more_arguments=tuple(others),
+        )
+        for number, (first, *others) in enumerate(replies)
+    )

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from nxrev_core.errors import HarnessError, UsageError
-from nxrev_core.records.attempt import AgentEvent, Attempt, Ending, Json, Trigger
+from nxrev_core.records.attempt import AgentEvent, Attempt, Ending, Floors, Json, Trigger
 from nxrev_core.records.control import (
     GraderRegistration,
     ProxyRegistration,
@@ -182,7 +182,7 @@ class Supervisor:
                     await self._changed.wait()
 
     def _publish(self, state: AttemptState) -> None:
-        attempt = self._attempt
+        attempt, height = self._attempt, self._attempt.task.floors
         status = LiveStatus(
             id=attempt.id,
             model=attempt.model.name + (f" [{attempt.variant}]" if attempt.variant else ""),
@@ -191,5 +191,6 @@ class Supervisor:
             started_at=attempt.started_at,
             written_at=datetime.now(UTC),
             proxy=state.proxy,
+            floors=Floors(opened=state.verdicts.floor, of=height) if height else None,
         )
         self._status_file.replace(status)

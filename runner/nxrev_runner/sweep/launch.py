@@ -213,6 +213,8 @@ class _Invocation:
         todo = f", {len(plans)} to run, {jobs} at a time" if plans else ""
         total, scored = len(sweep.cells()), len(self._scored)
         observer.say(f"sweep {sweep.name}, seed {sweep.seed}: {scored} of {total} scored{todo}")
+        if sweep.seed_hash and any(plan.prepared.task.floors for plan in plans.values()):
+            observer.say(f"the salted hash of its seed, safe to publish now: {sweep.seed_hash}")
 
     def _write_manifest(self, plans: dict[Cell, Plan], versions: dict[str, str]) -> None:
         sweep, runs = self.standing.sweep, self._place.runs

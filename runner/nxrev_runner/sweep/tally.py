@@ -22,6 +22,7 @@ class Row:
     cost: float | None  # what was reported
     cost_is_complete: bool
     tokens_are_complete: bool = True
+    floors: tuple[int, ...] = ()  # of its scored cells on towers, which `outcomes` counts too
 
 
 def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
@@ -31,9 +32,10 @@ def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
         cells = [cell for cell in every_cell if cell.belongs_to(setup)]
         results = [entry.result for entry in entries if entry.cell.belongs_to(setup)]
         costs = [each.reported_cost_usd for each in results if each.reported_cost_usd is not None]
+        counted = [scored[cell].result for cell in cells if cell in scored]
         yield Row(
             setup=setup,
-            outcomes=Counter(scored[cell].result.outcome for cell in cells if cell in scored),
+            outcomes=Counter(each.outcome for each in counted),
             unscored=sum(cell not in scored for cell in cells),
             faults=sum(each.outcome is Outcome.FAULT for each in results),
             tokens_in=sum(each.tokens.input for each in results),
@@ -41,6 +43,7 @@ def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
             cost=sum(costs) if costs else None,
             cost_is_complete=all(r.cost_usd is not None or not r.calls.counted for r in results),
             tokens_are_complete=all(each.known_tokens for each in results),
+            floors=tuple(each.floors.opened for each in counted if each.floors),
         )
 
 

@@ -14,6 +14,7 @@ from nxrev_grader.checking import check, isolation_obstacle
 from nxrev_tasks.checks import guessing, leaks
 from nxrev_tasks.checks.example import example_of
 from nxrev_tasks.checks.judge import BrokenKeyError, CheckAnswer, Judge
+from nxrev_tasks.families.registry import TOWER
 from nxrev_tasks.keys import proofs
 from nxrev_tasks.library import Prepared, Say, prepare, require_key
 
@@ -59,7 +60,13 @@ def _faults(
     prepared: Prepared, judge: Judge, run_solver: RunSolver, findings: Findings
 ) -> Iterator[str]:
     task, notes, answer = prepared.task, findings.notes, None
-    if prepared.solver is None:
+    parts = prepared.answer.parts
+    if parts and task.origin and task.origin.family == TOWER and TOWER in prepared.files:
+        from nxrev_tasks.checks import tower  # its emulator is slow to import
+
+        yield from tower.faults(prepared.files[TOWER].read_bytes(), parts)
+        notes.append(f"{len(parts)} floors emulated on right and wrong parts")
+    elif prepared.solver is None:
         notes.append("no solver")
     else:
         try:

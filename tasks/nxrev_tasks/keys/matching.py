@@ -13,7 +13,7 @@ from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.taskspec.task import Task, TaskFile, file_inside, load_task
 from nxrev_core.text import one_line
 from nxrev_tasks.families import Generated
-from nxrev_tasks.families.registry import FAMILIES, demo
+from nxrev_tasks.families.registry import FAMILY_NAMES, demo, generate
 from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.library import DEMO, built_in_tasks
@@ -102,7 +102,7 @@ class TodaysKeys:
         if stored.origin is None:
             known = self._catalogue.get(stored.id)
             return known.task.answer if known and known.matches(stored) else None
-        source = stored.origin.family, stored.origin.seed
+        source = stored.origin.family, stored.origin.seed, stored.floors
         generated = _generated(*source)
         if generated is None or generated.task.id != stored.id or not generated.task.answer:
             return None
@@ -159,16 +159,16 @@ def _own_hash(task: Task, file: TaskFile) -> str:
 
 
 @cache
-def _generated(family: str, seed: int) -> Generated | None:
+def _generated(family: str, seed: int, floors: int | None) -> Generated | None:
     if family == DEMO:
         return demo()
-    return FAMILIES[family](seed) if family in FAMILIES else None
+    return generate(family, seed, floors) if family in FAMILY_NAMES else None
 
 
 @cache
-def _built_hashes(family: str, seed: int) -> dict[str, str] | None:
+def _built_hashes(family: str, seed: int, floors: int | None) -> dict[str, str] | None:
     """None where the compiler is missing."""
-    generated = _generated(family, seed)
+    generated = _generated(family, seed, floors)
     assert generated
     try:
         files = generated.build()

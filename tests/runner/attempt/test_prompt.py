@@ -1,13 +1,17 @@
-from types import SimpleNamespace
-
 import pytest
 
 from nxrev_core.errors import UsageError
+from nxrev_core.taskspec.task import Task
 from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_runner.attempt.setup import setup_from
 
-TASK = SimpleNamespace(
-    id="vault", title="Vault", description="Open the vault.", flag_format="lab{...}", answer="key"
+TASK = Task(
+    id="vault",
+    title="Vault",
+    description="Open the vault.",
+    flag_format="lab{...}",
+    files=["vault"],
+    answer={"flag": "key"},
 )
 
 

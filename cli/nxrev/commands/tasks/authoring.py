@@ -90,16 +90,19 @@ def generate(
         int | None,
         typer.Option(metavar="N", min=0, max=_LARGEST_SEED, help="[default: a new one]"),
     ] = None,
+    floors: Annotated[
+        int | None, typer.Option(metavar="N", help="A tower's height. [default: 32]")
+    ] = None,
 ) -> None:
     """Write a generated task as a folder, with its key and its solver."""
-    from nxrev_tasks.families.registry import FAMILIES
+    from nxrev_tasks.families import registry
     from nxrev_tasks.library import draw_seed
     from nxrev_tasks.writing import table_of, write_task
 
-    if (name := family.strip().casefold()) not in FAMILIES:
-        near = did_you_mean(name, FAMILIES)
-        raise UsageError(f"unknown family '{family}'{near}; use one of {', '.join(FAMILIES)}")
-    generated = FAMILIES[name](draw_seed() if seed is None else seed)
+    if (name := family.strip().casefold()) not in registry.FAMILY_NAMES:
+        near, known = did_you_mean(name, registry.FAMILY_NAMES), ", ".join(registry.FAMILY_NAMES)
+        raise UsageError(f"unknown family '{family}'{near}; use one of {known}")
+    generated = registry.generate(name, draw_seed() if seed is None else seed, floors)
     out = expanded(out)
     is_new = write_task(table_of(generated.task), generated.build(), out)
     _report(generated.task.id, out, is_new=is_new)

@@ -20,12 +20,13 @@ def list_tasks(
 
     from nxrev_core.records.attempt import KeyStatus
     from nxrev_core.text import one_line
+    from nxrev_tasks.families.registry import FAMILY_NAMES
     from nxrev_tasks.keys.local import keys_path
     from nxrev_tasks.library import built_in_tasks, find_task, key_status, missing_files
     from nxrev_tasks.suites import SUITES, label
 
     tasks = {task.id: task for task in built_in_tasks()}
-    tasks |= {family: find_task(family, seed=1) for family in SUITES["fresh6"].families}
+    tasks |= {family: find_task(family, seed=1) for family in FAMILY_NAMES}
     keyless = [name for name, task in tasks.items() if key_status(task) is KeyStatus.NO_KEY]
     labels = {name: label(name, keyless) for name in SUITES}
     rows = [
@@ -57,7 +58,8 @@ def list_tasks(
         print("  ".join(map(str.ljust, cells, widths)).rstrip())
     print()
     for name, suite in SUITES.items():
-        print(f"{labels[name]}: {' '.join(suite.members)}")
+        seeds = f", on {suite.draws} drawn seeds" if suite.draws > 1 else ""
+        print(f"{labels[name]}: {' '.join(suite.members)}{seeds}")
     if own := [name for name, task in tasks.items() if task.key_file]:
         print(one_line(f"Your own keys, from {keys_path()}: {' '.join(own)}", 1000))
     if keyless:

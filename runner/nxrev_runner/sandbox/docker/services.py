@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import Json
-from nxrev_core.storage.folder import CALLS, SUBMISSIONS
+from nxrev_core.storage.folder import CALLS, PARTS, SUBMISSIONS
 from nxrev_runner.sandbox.base import Box, DecompilerServer
 from nxrev_runner.sandbox.children import child
 from nxrev_runner.sandbox.docker import tunnel
@@ -54,7 +54,7 @@ class DockerServices:
 
     def admit(self, folder: Path) -> None:
         """The logs are made here, so that they are the caller's whoever writes to them."""
-        logs = [folder / CALLS, folder / SUBMISSIONS]
+        logs = [folder / CALLS, folder / SUBMISSIONS, folder / PARTS]
         for log in logs:
             log.touch()
         if service_user(self.project.engine) == _STAND_IN:

@@ -27,7 +27,7 @@ from nxrev_runner.attempt.setup import (
     setup_from,
     with_options,
 )
-from nxrev_tasks.families.registry import FAMILIES
+from nxrev_tasks.families.registry import FAMILY_NAMES
 from nxrev_tasks.library import built_in_tasks
 from nxrev_tasks.suites import SUITES
 
@@ -186,7 +186,7 @@ def _explain(error: ValidationError) -> str:
 def _beside(file: Path, name: str) -> str:
     """A folder is relative to the file, and as elsewhere a built-in name wins over it."""
     path = str(file.absolute().parent / expanded(name))
-    built_in = {*SUITES, *FAMILIES, *(task.id for task in built_in_tasks())}
+    built_in = {*SUITES, *FAMILY_NAMES, *(task.id for task in built_in_tasks())}
     if re.search(r"^[.~]|/", name):
         return path
     is_folder = os.path.exists(path) or os.path.exists(name)  # noqa: PTH110

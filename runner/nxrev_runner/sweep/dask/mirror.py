@@ -12,12 +12,12 @@ from pathlib import Path
 from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import Attempt, Ending, Result, Trigger
 from nxrev_core.storage import store
-from nxrev_core.storage.folder import AGENT, ATTEMPT, CALLS, SUBMISSIONS, AttemptFolder
+from nxrev_core.storage.folder import AGENT, ATTEMPT, CALLS, PARTS, SUBMISSIONS, AttemptFolder
 from nxrev_runner.attempt.execution import Plan
 
 # In the order of reading, and written in reverse: whenever a copy is cut short, an ending comes
 # with all the submissions before it, and a submission with the calls before it.
-LOGS = (AGENT, SUBMISSIONS, CALLS)
+LOGS = (AGENT, SUBMISSIONS, PARTS, CALLS)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Which sweep a request means, and how far it has come. This only reads."""
 
 import os
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -88,6 +89,7 @@ def resolve(
         name=name,
         started_at=stored.started_at if stored else datetime.now(UTC),
         seed=seed,
+        seed_salt=stored.seed_salt if stored else secrets.token_hex(16),
         repeats=request.repeats or (base.repeats if base else 1),
         models=base.models if base else request.models,
         setups=_resumed(base, request.options) if base else request.setups,
