@@ -44,12 +44,14 @@ FAULTS = {
     "402": Kind("account", status=402),
     "overflow": Kind("context_overflow", status=400, words="prompt is too long"),
     "moderation": Kind("moderated", status=403, words="your input was flagged"),
+    "barred": Kind("barred", status=403, words="not available in your region"),
     "dropped before the status": Kind("unreachable"),
     "error before output": Kind("upstream_error", "error"),
     "error after output": Kind("upstream_error", "text tool error"),
     "error after the finish": Kind("upstream_error", "text tool finish usage error"),
+    "aborted": Kind("upstream_error", "text tool abort usage done"),
     "bad JSON": Kind("upstream_error", "text junk"),
-    "empty": Kind("empty", "finish usage done"),
+    "empty": Kind("empty", "finish done"),
     "closed early": Kind("cut", "text tool"),
     "closed inside an event": Kind("cut", "text tool half"),
     "dropped after output": Kind("cut", "text tool drop"),
@@ -59,7 +61,7 @@ FAULTS = {
     "client leaves after output": Kind(None, "text tool cue wait"),
 }
 KINDS = GOOD | FAULTS
-LAST_ENDS = {"bad_request", "account", "context_overflow", "moderated"}
+LAST_ENDS = {"bad_request", "account", "context_overflow", "moderated", "barred"}
 
 
 class Entry(NamedTuple):
@@ -80,7 +82,7 @@ class Request:
     released: asyncio.Event = field(default_factory=asyncio.Event)  # upstream saw it go
 
 
-class Trial:
+class LedgerCheck:
     def __init__(self, seed: int, stall_timeout: float) -> None:
         self.seed, self.stall_timeout = seed, stall_timeout
         self.requests: dict[str, Request] = defaultdict(Request)
@@ -193,6 +195,7 @@ def stream_pieces(reply: str, tokens: int) -> dict[str, bytes]:
         "text": event({"content": "Looking."}),
         "tool": event({"tool_calls": [call]}),
         "finish": event({}, "tool_calls"),
+        "abort": event({}, "abort"),
         "usage": event({}, usage=usage),
         "done": b"data: [DONE]\n\n",
         "error": event({}, "error", error={"code": 502, "message": "the provider broke"}),
@@ -203,7 +206,9 @@ def stream_pieces(reply: str, tokens: int) -> dict[str, bytes]:
 
 
 async def ask(agent: aiohttp.ClientSession, token: str, name: str, request: Request) -> int:
-    body = {"messages": [{"role": "user", "content": name}], "tools": TOOLS, "stream": True}
+    # A later turn, since an overflow on an attempt's first request has another end.
+    messages = [{"role": "assistant", "content": ""}, {"role": "user", "content": name}]
+    body = {"messages": messages, "tools": TOOLS, "stream": True}
     async with agent.post(CHAT, json=body, headers=bearer(token)) as response:
         async for line in response.content:
             if call := re.search(rb'"id":"([\d.]+)"', line):
@@ -218,8 +223,8 @@ async def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--stall-timeout", type=float, default=20)
     options = parser.parse_args()
-    trial, app = Trial(options.seed, options.stall_timeout), web.Application()
-    app.router.add_post(CHAT, trial.upstream)
+    check, app = LedgerCheck(options.seed, options.stall_timeout), web.Application()
+    app.router.add_post(CHAT, check.upstream)
     runner = web.AppRunner(app, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
@@ -228,19 +233,19 @@ async def main() -> None:
         running_proxy(runner.addresses[0][1]) as proxy,
         client(proxy.root / "agent") as agent,
     ):
-        await asyncio.gather(*(trial.client(proxy, agent, names) for _ in range(options.streams)))
+        await asyncio.gather(*(check.client(proxy, agent, names) for _ in range(options.streams)))
     await runner.cleanup()
 
-    played = [(*each, r.left_by) for r in trial.requests.values() for each in r.upstream]
+    played = [(*each, r.left_by) for r in check.requests.values() for each in r.upstream]
     expected = Counter(entry.end or left_by for _, entry, left_by in played)
     print_heading("End", "Upstream and clients", "Proxy")
-    for end in sorted(expected | trial.logged):
-        print_row(end, expected[end], trial.logged[end])
+    for end in sorted(expected | check.logged):
+        print_row(end, expected[end], check.logged[end])
     print(f"\n{options.calls} calls became {len(played)} upstream requests.")
     print(f"Kinds never drawn: {sorted(KINDS.keys() - {label for label, *_ in played}) or 'none'}")
-    print(f"Differences: {len(trial.differences)}\n{machine()}")
-    if trial.differences:
-        raise SystemExit("\n".join(trial.differences[:5]))
+    print(f"Differences: {len(check.differences)}\n{machine()}")
+    if check.differences:
+        raise SystemExit("\n".join(check.differences[:5]))
 
 
 if __name__ == "__main__":

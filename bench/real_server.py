@@ -49,7 +49,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "small-context": Case(("--ctx-size", 1024), "context_overflow", 0),
+    "small-context": Case(("--ctx-size", 1024), "set-up error", 0),
     "no-tool-call": Case(saying("I cannot find the flag."), "stopped", 1),
     "tool-call-as-text": Case(saying('<tool_call>{"name": "bash", '), "malformed_tool_call", 1),
     "full-context": Case(
@@ -121,6 +121,9 @@ def attempt(url):
     command = [sys.executable, "-m", "nxrev", "run", "--model", ALIAS, "--base-url", url, "--json"]
     options = ["--task", "demo", "--runs", HOME / "runs", "--max-calls", "2", "--timeout", "600"]
     done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+    if "does not fit in a context of 1,024" in done.stderr:
+        nothing = {"counted": 0, "failed": 0, "input": 0, "output": 0}
+        return {"cause": "set-up error", "calls": nothing, "tokens": nothing, "path": ""}
     if not done.stdout:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout)

@@ -7,6 +7,8 @@ from nxrev_grader import checking
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.docker.engine import Engine
 
+pytest_plugins = ["support.proxy"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -26,21 +26,18 @@ def run(
     """Run one attempt as `nxrev run` does, and return its result. None means the default.
 
     The result has the keys of `result.json` as attributes, and `path`, the attempt's folder.
-    A fault is a result too. Bad input or set-up raises `UsageError`, before anything is spent.
+    A fault is a result too. Bad input or set-up raises `UsageError`.
     """
     # Here, so that `import nxrev` and `nxrev --help` stay quick.
-    import logging
-
-    from nxrev.render.cost_cap import CapWatcher
+    from nxrev_runner.attempt.execution import Observer
     from nxrev_runner.attempt.setup import checked_options, setup_from
     from nxrev_runner.attempt.single import run_single
 
     setup = setup_from(model, checked_options(options))
-    observer = CapWatcher(logging.getLogger(__name__).warning)
     return run_single(
         setup,
         str(task) if isinstance(task, int) else os.fspath(task),
         Path(runs),
         backend,
-        observer,
+        Observer(),
     )

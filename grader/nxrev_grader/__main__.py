@@ -8,10 +8,16 @@ from pathlib import Path
 async def main() -> None:
     gc.disable()  # what imports make stays, and searching it for garbage would slow the start
     from nxrev_grader.service import grading
-    from nxrev_service.process import argument_parser, control_secret, until_told_to_stop
+    from nxrev_service.process import (
+        argument_parser,
+        control_secret,
+        start_logging,
+        until_told_to_stop,
+    )
 
     gc.freeze()
     gc.enable()
+    start_logging()
     parser = argument_parser("Check the answers of running attempts.")
     parser.add_argument("--proxy-socket", type=Path, required=True, help="its control socket")
     arguments = parser.parse_args()

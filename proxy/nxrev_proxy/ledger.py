@@ -1,6 +1,7 @@
 """One attempt's budget, clock and log."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,11 +12,14 @@ from nxrev_core.records.attempt import Call, CallEnd
 from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Registration, Verdicts
 from nxrev_core.rules.meter import CAP_MESSAGE, Meter, charge
 from nxrev_core.storage import store
-from nxrev_proxy.history import History
-from nxrev_proxy.purse import Purse, guess_tokens
-from nxrev_proxy.request import Request
-from nxrev_proxy.room import Room
-from nxrev_proxy.transcript import Transcript
+from nxrev_proxy.chat.history import History
+from nxrev_proxy.chat.request import ChatRequest
+from nxrev_proxy.chat.request_log import RequestLog
+from nxrev_proxy.cost_cap import NO_COST_MESSAGE, CapBalance, guess_tokens
+from nxrev_proxy.max_tokens import ContextUse
+from nxrev_service.upstream.exchange import Exchange
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -24,22 +28,27 @@ class Flight:
 
     at: float
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    exchange: Exchange | None = None
 
 
 class Ledger:
-    def __init__(self, registration: ProxyRegistration, log: Path, shared: Purse) -> None:
+    def __init__(
+        self, attempt_id: str, registration: ProxyRegistration, log: Path, shared: CapBalance
+    ) -> None:
+        self.attempt_id = attempt_id
         self.registration: Registration = registration
         self.settings = registration
         self.changed = asyncio.Event()
         self.meter = Meter(registration.limits, registration.model.prices)
-        self.room = Room(registration.model, registration.limits)
+        self.context_use = ContextUse(registration.model, registration.limits)
         self.history = History()
         self.closed = False
-        self.heard_at = 0.0  # `time.monotonic()` of the last byte from upstream
+        self.agent_saw_failure = False  # a stream broke, and no reply has been whole since
         self.requests: set[asyncio.Task[Any]] = set()  # cut when the attempt closes
-        self._log = log
-        self._purses = (shared, Purse(registration.cost_slice))
-        self._transcript = Transcript()
+        self._path = log
+        self._caps = (shared, CapBalance(registration.cost_slice))
+        self._request_log = RequestLog()
+        self._settled_at = self._retry_at = 0.0  # by `time.monotonic()`
         self._rejected, self._finished = 0, False
         self._error: str | None = None
         self._flights: set[Flight] = set()
@@ -56,48 +65,73 @@ class Ledger:
     def _budget(self) -> int:
         return self.registration.limits.call_budget(self._rejected)
 
+    @property
+    def past_deadline(self) -> bool:
+        status = self.status()
+        return (status.at or 0) - status.stopped_seconds >= self.settings.limits.timeout
+
+    @property
+    def _cap_cannot_work(self) -> bool:
+        caps = [self.settings.limits.max_cost, *(cap.left for cap in self._caps)]
+        unpriced = self.meter.reported_cost is None and self.meter.prices is None
+        return unpriced and self.meter.counted > 0 and any(cap is not None for cap in caps)
+
+    def wait(self, seconds: float) -> None:
+        """Start no call for this long."""
+        _log.info("%s: the next call waits %.1f s", self.attempt_id, seconds)
+        self._retry_at = time.monotonic() + seconds
+
     def now(self) -> float:
         """The clock of `Call.at`. It starts when it is first read."""
         moment = time.monotonic()
         self._epoch = self._epoch or moment
         return round(moment - self._epoch, 6)
 
-    async def reserve(self, request: Request) -> Flight | None:
+    async def reserve(self, request: ChatRequest) -> Flight | None:
         """Wait until the budget has room for one more call. None if it never will."""
         while self.serving:
             if self.meter.counted + len(self._flights) >= self._budget:
                 await self._moved.wait()
-            elif any(purse.empty for purse in self._purses):
+            elif any(cap.empty for cap in self._caps):
                 # Only here, so that the cap cuts no attempt that would have ended by itself.
                 self.settle(Flight(self.now()), request, CallEnd.CAPPED, message=CAP_MESSAGE)
+            elif self._cap_cannot_work:
+                self.settle(
+                    Flight(self.now()), request, CallEnd.MISCONFIGURED, message=NO_COST_MESSAGE
+                )
+            elif (wait := self._retry_at - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
             else:
                 self._flights.add(flight := Flight(self.now()))
-                self.heard_at = time.monotonic()
                 self.changed.set()
                 return flight
         return None
 
-    def settle(self, flight: Flight, request: Request, end: CallEnd, **facts: Any) -> bool:
+    def settle(self, flight: Flight, request: ChatRequest, end: CallEnd, **facts: Any) -> bool:
         """Log and meter a call. If this returns False the agent must get nothing from it."""
         self._flights.discard(flight)
+        self._settled_at = time.monotonic()
         call = Call(
             end=end,
             counted=end is CallEnd.COMPLETED,
             started_at=flight.started_at,
             at=flight.at,
             seconds=round(self.now() - flight.at, 6),
-            **self._transcript.advance(request),
+            **self._request_log.advance(request),
             **facts,
         )
         if call.cost_usd is None and not (call.tokens and call.tokens.total):
             call = call.model_copy(
                 update={"guessed_tokens": guess_tokens(request, call.reply, end)}
             )
-        for purse in self._purses:  # also if it cannot be logged
-            purse.pay(charge(call, self.meter.prices))
+        for cap in self._caps:  # also if it cannot be logged
+            cap.pay(charge(call, self.meter.prices))
         if self._error is None:
             self._write(call)
-            self.history.note(request, call.reply, counted=call.counted)
+        # Not the message, in which a server may quote an answer.
+        _log.info(
+            "%s: call %s, HTTP %s, %.1f s", self.attempt_id, end, call.http_status, call.seconds
+        )
         self._announce()
         return self._error is None
 
@@ -115,6 +149,8 @@ class Ledger:
         at = None if self._epoch is None else self.now()
         oldest = min((flight.at for flight in self._flights), default=at or 0)
         halt = self.meter.halt(self._rejected)
+        moment, under_way = time.monotonic(), [f.exchange for f in self._flights if f.exchange]
+        heard_at = max([self._settled_at, *(each.heard_at for each in under_way)])
         return ProxyStatus(
             counted=self.meter.counted,
             failed=self.meter.failed,
@@ -127,7 +163,8 @@ class Ledger:
             stopped_seconds=self.meter.stopped_seconds(oldest),
             in_flight=len(self._flights),
             retrying=self.meter.failed_in_a_row > 0,
-            idle_seconds=time.monotonic() - self.heard_at if self.heard_at else 0,
+            idle_seconds=moment - heard_at if heard_at else 0,
+            silent_seconds=min((moment - each.output_at for each in under_way), default=0),
             tools=self._last_tools,
             halt=halt.cause if halt else None,
             error=self._error,
@@ -143,9 +180,9 @@ class Ledger:
 
     def _write(self, call: Call) -> None:
         try:
-            store.append(self._log, call)
+            store.append(self._path, call)
         except OSError as error:
-            self._error = f"the proxy cannot write {self._log.name}: {error.strerror}"
+            self._error = f"the proxy cannot write {self._path.name}: {error.strerror}"
             return
         self.meter.add(call)
         if call.counted:

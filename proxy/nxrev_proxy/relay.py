@@ -1,140 +1,160 @@
 """Serve one request of the agent: reserve budget, ask upstream, log, and retry or answer."""
 
 import asyncio
-import random
-from contextlib import closing
 
 from aiohttp import web
 
-from nxrev_core.records.attempt import CallEnd, Reply
-from nxrev_proxy.downstream import Downstream
-from nxrev_proxy.exchange import Exchange
-from nxrev_proxy.failures import Failure
+from nxrev_core.records.attempt import CallEnd, Cause, Json, Reply
+from nxrev_core.records.control import HEARTBEAT_SECONDS
+from nxrev_proxy.chat import scripted
+from nxrev_proxy.chat.downstream import Downstream
+from nxrev_proxy.chat.request import MAX_REQUEST_BYTES, ChatRequest, NotAllowedError, admit
+from nxrev_proxy.chat.upstream_body import upstream_body
 from nxrev_proxy.ledger import Flight, Ledger
-from nxrev_proxy.link import Link, read_up_to
-from nxrev_proxy.parking import Parked
-from nxrev_proxy.request import MAX_REQUEST_BYTES, ChatRequest, RefusedError, admit, upstream_body
-from nxrev_proxy.room import blames_max_tokens, size_less_reasoning, with_replayed_reasoning
-
-FIRST_WAIT, LONGEST_WAIT = 0.25, 4.0
-_LEAST_TRIES = 4
-_OPENCODE_RETRIES = 5
-_HUNG_UP = Failure(CallEnd.HUNG_UP, "the agent hung up")
-_CANCELLED = Failure(CallEnd.CANCELLED, "the attempt ended")
+from nxrev_service.upstream.client import UpstreamClient, read_up_to
+from nxrev_service.upstream.endings import MAX_TOKENS_REFUSED, Asked, CallEnding
+from nxrev_service.upstream.exchange import Exchange
+from nxrev_service.upstream.lenient import encode
+from nxrev_service.upstream.retry import wait_after
 
 
 class Relay:
-    _body: Parked
+    _request: ChatRequest
+    _exchange: Exchange
 
-    def __init__(self, link: Link, ledger: Ledger, agent: Downstream) -> None:
-        self._link, self._ledger, self._agent = link, ledger, agent
+    def __init__(self, client: UpstreamClient, ledger: Ledger, agent: Downstream) -> None:
+        self._client, self._ledger, self._agent = client, ledger, agent
         self._settings = ledger.settings
+        self._empty_replies = 0
 
     async def serve(self, incoming: web.Request) -> web.StreamResponse:
-        request = await self._admit(incoming)
-        if request is None:
-            return await self._agent.refuse()
-        self._agent.streamed = request.stream
-        size = size_less_reasoning(request)
-        max_tokens = self._ledger.room.max_tokens(size)
-        self._park(request, max_tokens)
-        del request  # or it would stay in memory after all
-        try:
-            return await self._try(size, max_tokens)
-        finally:
-            self._body.close()
-
-    def _park(self, request: ChatRequest, max_tokens: int | None) -> None:
-        model, openrouter = self._settings.model, self._link.openrouter
-        body = upstream_body(request, model, max_tokens, openrouter=openrouter)
-        self._body = Parked(request, body)
-
-    async def _try(self, size: int, max_tokens: int | None) -> web.StreamResponse:
-        ledger = self._ledger
-        # Enough, with OpenCode's own retries, to reach `max_failed_calls`.
-        tries = max(_LEAST_TRIES, self._settings.limits.max_failed_calls // _OPENCODE_RETRIES)
-        while flight := await ledger.reserve(self._body):
-            exchange = Exchange(self._link, ledger, self._agent)
-            failure = await self._call(exchange, flight)
-            refitted, early = False, not exchange.reader.outputs
-            if failure and max_tokens and early and blames_max_tokens(failure):
-                note = f"max_tokens {max_tokens} was refused, to be lowered: {failure.message}"
-                max_tokens, refitted = ledger.room.refit(failure, size, max_tokens), True
-                failure = Failure(CallEnd.UPSTREAM_ERROR, note)
-            if (reply := self._settle(exchange, flight, failure)) is None:
+        ledger, agent = self._ledger, self._agent
+        if not await self._admit(incoming):
+            return await agent.refuse()
+        agent.streamed = self._request.stream
+        max_tokens = ledger.context_use.max_tokens(self._request)
+        while flight := await ledger.reserve(self._request):
+            ending, reply = await self._call(flight, max_tokens)
+            end, reader = ending.row.end, self._exchange.reader
+            if reply is None:
                 break
-            if failure is None:
-                ledger.history.note_plain(self._body, reply, exchange.reader.reasoning_field)
-                tokens = exchange.reader.tokens
-                if tokens and tokens.input:
-                    ledger.room.measured(size, with_replayed_reasoning(tokens, reply))
-                return await self._agent.finish(reply, tokens)
-            if failure.end is CallEnd.CONTEXT_OVERFLOW and not self._agent.started:
-                return await self._agent.fail(400, "the maximum context length is exceeded")
-            if refitted:
-                with closing(self._body) as refused:
-                    self._park(refused.whole(), max_tokens)
-            if refitted or not ledger.serving:
-                continue
-            wait, tries = self._wait(exchange.retry_after), tries - 1
-            if self._agent.started or not tries:
-                return await self._give_back(failure, wait)
-            await asyncio.sleep(wait)
-        return await self._agent.refuse()
+            if end is CallEnd.COMPLETED:
+                # The server kept an unreadable tool call to itself, so the model is asked again.
+                if (
+                    reply.cause is not Cause.MALFORMED_TOOL_CALL
+                    or reply.tool_calls
+                    or not ledger.serving
+                ):
+                    return await self._hand_over(reply)
+            elif end is CallEnd.CONTEXT_OVERFLOW and not agent.started:
+                return await agent.fail(400, "the maximum context length is exceeded")
+            elif ending.row is MAX_TOKENS_REFUSED and max_tokens:
+                max_tokens = ledger.context_use.lowered(
+                    self._request, max_tokens, reader.error.message
+                )
+            else:
+                self._empty_replies += end is CallEnd.EMPTY and bool(
+                    reader.tokens and reader.tokens.total
+                )
+                ledger.wait(wait_after(ledger.meter.failed_in_a_row, reader.error.wait))
+            if agent.started and ledger.serving:
+                # The agent must ask again. It gets none of upstream's words, or it might give up.
+                ledger.agent_saw_failure = True
+                return await agent.fail(502, f"upstream call failed: {end}")
+        return await agent.refuse()
 
-    async def _admit(self, incoming: web.Request) -> ChatRequest | None:
-        data = await read_up_to(incoming.content, MAX_REQUEST_BYTES)
+    async def _admit(self, incoming: web.Request) -> bool:
+        ledger, data = self._ledger, await read_up_to(incoming.content, MAX_REQUEST_BYTES)
         if len(data) > MAX_REQUEST_BYTES:
             # The model can cause this through its tools, and no context is that large.
             end, why = CallEnd.CONTEXT_OVERFLOW, f"the request is over {MAX_REQUEST_BYTES} bytes"
         else:
             try:
-                return self._ledger.history.repair(admit(data, self._settings.required_tools))
-            except RefusedError as error:
+                self._request = ledger.history.repair(admit(data, self._settings.required_tools))
+                return True
+            except NotAllowedError as error:
                 end, why = CallEnd.NOT_SENT, str(error)
-        if self._ledger.serving:
-            self._ledger.settle(Flight(self._ledger.now()), ChatRequest([], []), end, message=why)
-        return None
+        if ledger.serving:
+            ledger.settle(Flight(ledger.now()), ChatRequest([], []), end, message=why)
+        return False
 
-    async def _call(self, exchange: Exchange, flight: Flight) -> Failure | None:
+    async def _call(
+        self, flight: Flight, max_tokens: int | None
+    ) -> tuple[CallEnding, Reply | None]:
+        """The reply is as it was logged, or None if the agent must get nothing."""
+        ledger, limits = self._ledger, self._settings.limits
+        patience = min(limits.stall_timeout, limits.timeout)
+        flight.exchange = self._exchange = Exchange(self._client, patience, self._pass_on)
         try:
-            failure = await exchange.run(self._body)
+            ending = await self._ask(max_tokens)
+            if ending.row.end is CallEnd.COMPLETED and ledger.past_deadline:
+                # The runner waits out a silence. It must hear of its end before the agent can act.
+                ledger.changed.set()
+                await asyncio.sleep(4 * HEARTBEAT_SECONDS)
         except asyncio.CancelledError:
-            self._settle(exchange, flight, _CANCELLED if self._ledger.closed else _HUNG_UP)
+            self._settle_abandoned(flight)
             raise
-        if failure is None and self._ledger.closed:
-            return _CANCELLED
-        return failure or (_HUNG_UP if self._agent.gone else None)
+        if ending.row.end is CallEnd.COMPLETED and (ledger.closed or self._agent.gone):
+            self._settle_abandoned(flight)
+            return ending, None
+        return ending, self._settle(flight, ending.row.end, ending.message, ending.row.cause)
 
-    def _settle(self, exchange: Exchange, flight: Flight, failure: Failure | None) -> Reply | None:
-        """The reply as it was logged. None if it could not be."""
-        reader, first, request = exchange.reader, exchange.first_output_at, self._body
-        reply = reader.reply(request.tool_names)
+    async def _ask(self, max_tokens: int | None) -> CallEnding:
+        request, use, openrouter = self._request, self._ledger.context_use, self._client.openrouter
+        if (script := self._settings.script) is not None:
+            return await self._exchange.play(encode(scripted.play(script, request.messages)))
+        asked = Asked(
+            max_tokens=max_tokens,
+            context=use.context,
+            prompt=use.estimate(request),
+            # OpenRouter is told not to cut prompts, and its providers count in many ways.
+            least_prompt=0 if openrouter else use.least_prompt(request),
+            first=not (request.turn or self._ledger.meter.counted),
+            empty_replies=self._empty_replies if request.turn else 0,
+        )
+        session_id = self._ledger.attempt_id if openrouter else None
+        body = upstream_body(request, self._settings.model, max_tokens, session_id)
+        return await self._exchange.run(encode(body), asked)
+
+    async def _pass_on(self, deltas: list[Json]) -> None:
+        """An agent gives up after a few broken streams, so after one it gets only a whole reply."""
+        if self._ledger.agent_saw_failure or (
+            self._exchange.reader.done and not self._agent.started
+        ):
+            return
+        await self._agent.pass_on(deltas)
+
+    async def _hand_over(self, reply: Reply) -> web.StreamResponse:
+        ledger, request, reader = self._ledger, self._request, self._exchange.reader
+        after_piece, ledger.agent_saw_failure = ledger.agent_saw_failure, False
+        ledger.history.note(request.turn, reply, reader.reasoning_field, after_piece=after_piece)
+        if reader.tokens and reader.tokens.input:
+            ledger.context_use.measured(request, reader.tokens, reply)
+        return await self._agent.finish(reply, reader.tokens)
+
+    def _settle_abandoned(self, flight: Flight) -> None:
+        if self._ledger.closed:
+            self._settle(flight, CallEnd.CANCELLED, "the attempt ended")
+        else:
+            self._settle(flight, CallEnd.HUNG_UP, "the agent hung up")
+
+    def _settle(
+        self, flight: Flight, end: CallEnd, message: str, cause: Cause | None = None
+    ) -> Reply | None:
+        exchange, reader = self._exchange, self._exchange.reader
+        reply, first = reader.reply(self._request.tool_names, cause), exchange.first_output_at
         logged = self._ledger.settle(
             flight,
-            request,
-            failure.end if failure else CallEnd.COMPLETED,
-            message=self._link.safe_line(failure.message) if failure else None,
+            self._request,
+            end,
+            message=None if end is CallEnd.COMPLETED else message,
             http_status=exchange.status,
             provider=reader.provider,
+            served_model=reader.model,
             generation_id=reader.generation_id,
             tokens=reader.tokens,
             cost_usd=reader.cost,
-            first_output_seconds=None if first is None else round(first - flight.at, 6),
+            first_output_seconds=first and round(first - exchange.started_at, 6),
             reply=reply,
         )
         return reply if logged else None
-
-    def _wait(self, retry_after: float | None) -> float:
-        if retry_after is not None:
-            return max(retry_after, 0.001)
-        doublings = min(max(self._ledger.meter.failed_in_a_row - 1, 0), 10)
-        # The jitter keeps the attempts of a sweep from coming back all at once.
-        return min(FIRST_WAIT * 2.0**doublings, LONGEST_WAIT) * random.uniform(0.8, 1.2)
-
-    async def _give_back(self, failure: Failure, wait: float) -> web.StreamResponse:
-        """Have OpenCode retry. It gets none of upstream's words, which could make it give up."""
-        status = 429 if failure.end is CallEnd.RATE_LIMITED else failure.status
-        if self._agent.started or not (status in (408, 429) or 500 <= status < 600):
-            status = 502
-        return await self._agent.fail(status, f"upstream call failed: {failure.end}", wait)

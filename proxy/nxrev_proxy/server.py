@@ -1,6 +1,7 @@
 """The proxy's routes."""
 
 import asyncio
+import logging
 import traceback
 from pathlib import Path
 
@@ -11,20 +12,22 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import CostCap, ProxyRegistration, Upstream, Verdicts
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import CALLS
-from nxrev_proxy import models
-from nxrev_proxy.downstream import Downstream
+from nxrev_proxy.chat.downstream import Downstream
+from nxrev_proxy.cost_cap import CapBalance
 from nxrev_proxy.ledger import Ledger
-from nxrev_proxy.link import Link
-from nxrev_proxy.purse import Purse
+from nxrev_proxy.model_check import check_model
 from nxrev_proxy.relay import Relay
 from nxrev_service.leases import Leases, log_path
+from nxrev_service.upstream.client import UpstreamClient
+
+_log = logging.getLogger(__name__)
 
 
 class Proxy:
     def __init__(self, runs: Path, session: aiohttp.ClientSession) -> None:
         self._runs, self._session = runs, session
-        self._link = Link(session, Upstream())
-        self._purse = Purse()
+        self._client = UpstreamClient(Upstream(), session)
+        self._sweep_cap = CapBalance()
         self._leases = Leases(self._admit)
 
     def agent_app(self) -> web.Application:
@@ -40,20 +43,22 @@ class Proxy:
         app.router.add_put("/attempts/{id}/verdicts", self._hear_verdicts)
         return app
 
-    def _admit(self, _: str, value: object) -> Ledger:
+    def _admit(self, attempt_id: str, value: object) -> Ledger:
         registration = ProxyRegistration.model_validate(value)
-        return Ledger(registration, log_path(self._runs, registration, CALLS), self._purse)
+        log = log_path(self._runs, registration, CALLS)
+        return Ledger(attempt_id, registration, log, self._sweep_cap)
 
     async def _set_upstream(self, request: web.Request) -> web.Response:
-        self._link = Link(self._session, Upstream.model_validate(await request.json()))
+        self._client = UpstreamClient(Upstream.model_validate(await request.json()), self._session)
         return web.json_response({})
 
     async def _set_cost_cap(self, request: web.Request) -> web.Response:
-        self._purse.left = CostCap.model_validate(await request.json()).dollars_left
+        self._sweep_cap.left = CostCap.model_validate(await request.json()).dollars_left
         return web.json_response({})
 
     async def _check_model(self, request: web.Request) -> web.Response:
-        model = await models.check(self._link, ModelSettings.model_validate(await request.json()))
+        given = ModelSettings.model_validate(await request.json())
+        model = await check_model(self._client, given, int(request.query.get("output", 0)))
         return web.Response(body=store.encode(model), content_type="application/json")
 
     async def _hear_verdicts(self, request: web.Request) -> web.Response:
@@ -71,7 +76,7 @@ class Proxy:
             return web.json_response({"error": error}, status=401)
         agent = Downstream(request, ledger.settings.model.id)
         # A task of its own, so that closing the attempt can cut it and the agent still hears why.
-        relay = asyncio.create_task(Relay(self._link, ledger, agent).serve(request))
+        relay = asyncio.create_task(Relay(self._client, ledger, agent).serve(request))
         ledger.requests.add(relay)
         relay.add_done_callback(ledger.requests.discard)
         try:
@@ -81,6 +86,7 @@ class Proxy:
                 raise
         except Exception as error:
             if not agent.gone:  # else it hung up in the middle of its request
-                traceback.print_tb(error.__traceback__)
-                ledger.break_down(self._link.safe_line(f"the proxy broke: {error!r}"))
+                reason = self._client.safe_line(f"the proxy broke: {error!r}")
+                _log.error("%s%s", "".join(traceback.format_tb(error.__traceback__)), reason)
+                ledger.break_down(reason)
         return await agent.refuse()

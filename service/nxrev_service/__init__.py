@@ -1,1 +1,1 @@
-"""What the proxy and the grader have in common: start-up, control routes and leases."""
+"""What the services share: start-up, control routes, leases and the upstream client."""

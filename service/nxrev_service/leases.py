@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from nxrev_core.records.control import HEARTBEAT_SECONDS, Registration
 from nxrev_core.storage import store
 
 MAX_CONTROL_BYTES = 64 << 20
+
+_log = logging.getLogger(__name__)
 
 
 class Served(Protocol):
@@ -61,6 +64,7 @@ class Leases(Generic[ServedT]):
             raise web.HTTPConflict(text="this attempt is registered already")
         served = self._admit(attempt_id, registration)
         self._by_id[attempt_id] = self._by_token[served.registration.token] = served
+        _log.info("%s: opened", attempt_id)
         response = web.StreamResponse()
         try:
             await response.prepare(request)
@@ -86,6 +90,7 @@ class Leases(Generic[ServedT]):
     async def _close(self, attempt_id: str) -> None:
         if served := self._by_id.pop(attempt_id, None):
             del self._by_token[served.registration.token]
+            _log.info("%s: closing", attempt_id)
             served.changed.set()
             self._closing[attempt_id] = task = asyncio.create_task(served.close())
             task.add_done_callback(lambda _: self._closing.pop(attempt_id))

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import signal
 from collections.abc import AsyncIterator
@@ -22,6 +23,14 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
         "--until-stdin-closes", action="store_true", help="end with the parent process"
     )
     return parser
+
+
+def start_logging() -> None:
+    """To stderr, which the runner reads. NXREV_LOG is a level's name; other text means all."""
+    wanted = os.environ.get("NXREV_LOG", "").strip().upper() or "WARNING"
+    logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
+    for package in ("nxrev_service", "nxrev_proxy", "nxrev_grader"):
+        logging.getLogger(package).setLevel(logging.getLevelNamesMapping().get(wanted, "DEBUG"))
 
 
 def control_secret() -> str:

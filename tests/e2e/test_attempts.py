@@ -132,10 +132,10 @@ def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
     ],
 )
 def test_opencode_does_not_carry_on_past_the_models_own_limits(user, step, cause):
-    with Upstream(step) as upstream:
+    with Upstream([bash("true"), step]) as upstream:
         result = user.run(upstream)
 
-    assert (result.outcome, result.cause, len(upstream.requests)) == ("no_answer", cause, 1)
+    assert (result.outcome, result.cause, len(upstream.requests)) == ("no_answer", cause, 2)
 
 
 def test_no_tool_call_ends_the_attempt_early_through_the_python_api(user, monkeypatch):

@@ -13,7 +13,7 @@ def test_a_private_task_with_checkpoints(user):
     (user.task / "task.toml").write_text(more + TASK)
     with Upstream([Say("I give up.")]) as upstream:
         user.run(upstream)
-    assert upstream.requests[0].body["provider"] == {"data_collection": "deny"}
+    assert "provider" not in upstream.requests[0].body  # only OpenRouter knows that field
     task = json.loads((user.folder.path / "attempt.json").read_text())["task"]
     assert (task["private"], task["key_status"], task["counterpart"]) == (True, "unverified", "19")
     (stored,) = task["checkpoints"]

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nxrev_core.records.attempt import ModelSettings
-from nxrev_core.rules.meter import CALL_RULES, Standing
-from nxrev_proxy import failures
-from nxrev_proxy.history import History
-from nxrev_proxy.request import RefusedError, admit, upstream_body
-from nxrev_proxy.room import blames_max_tokens
-from nxrev_proxy.sse import EventParser
-from nxrev_proxy.transcript import Transcript
+from nxrev_core.rules.meter import CALL_RULES, Counting
+from nxrev_proxy.chat.history import History
+from nxrev_proxy.chat.request import NotAllowedError, admit
+from nxrev_proxy.chat.request_log import RequestLog
+from nxrev_proxy.chat.upstream_body import upstream_body
+from nxrev_service.upstream.endings import Asked, ending_of
+from nxrev_service.upstream.errors import from_response
+from nxrev_service.upstream.reply import ReplyReader
 
 OUTSIDE = "outside-the-allowlist"
 junk = st.sampled_from(
@@ -51,12 +52,12 @@ bodies = shaped(
 def test_a_request_is_refused_or_holds_nothing_outside_the_allowlist(body):
     try:
         request = History().repair(admit(json.dumps(body).encode(), ()))
-    except RefusedError:
+    except NotAllowedError:
         return
-    sent = upstream_body(request, ModelSettings(id="ours"), 5, openrouter=True)
-    assert sent["model"] == "ours"
+    sent = upstream_body(request, ModelSettings(id="claude"), 5, "session")
+    assert sent["model"] == "claude"
     assert OUTSIDE not in json.dumps(sent, allow_nan=False)
-    assert len(Transcript().advance(request)["new_messages"]) == len(request.messages)
+    assert len(RequestLog().advance(request)["new_messages"]) == len(request.messages)
 
 
 words = junk | st.sampled_from(["prompt is too long", "max_tokens: 9 > 1", "was flagged"])
@@ -67,28 +68,11 @@ wrapped = errors.flatmap(lambda error: st.sampled_from([error, {"error": error},
 
 @given(st.integers(201, 599), wrapped.map(lambda e: json.dumps(e).encode()) | st.binary())
 def test_any_error_is_a_failed_call_and_the_plain_statuses_keep_their_meaning(status, body):
-    failure = failures.of_response(status, body)
-    assert CALL_RULES[failure.end].standing is Standing.FAILED
-    assert failure.end == {401: "account", 402: "account", 429: "rate_limited"}.get(
-        status, failure.end
+    reader = ReplyReader()
+    reader.error = from_response(status, body, {})
+    end = ending_of(reader.facts(Asked(max_tokens=9), "")).row.end
+    assert CALL_RULES[end].counting is Counting.FAILED
+    assert end in (
+        {401: "account", 402: "account", 429: "rate_limited"}.get(status, end),
+        "moderated",
     )
-    assert not blames_max_tokens(failure) or failure.end in ("bad_request", "context_overflow")
-
-
-@given(errors)
-def test_an_error_after_output_is_never_a_bad_request(error):
-    end = failures.of_error(error, after_output=True).end
-    assert CALL_RULES[end].standing is Standing.FAILED
-    assert end != "bad_request"
-
-
-PIECES = [b"data: a\n\n", b"data:  b\n\n", b"data: \n\n", b"data: c\rd\n\n", b"data: e\r", b"\n"]
-
-
-@given(st.lists(st.sampled_from([*PIECES, b"data: f\n", b":", b"\xef\xbb\xbf"])))
-def test_reads_of_one_whole_event_give_what_single_bytes_give(reads):
-    def events(pieces):
-        parser = EventParser()
-        return [event for piece in pieces for event in parser.feed(piece)]
-
-    assert events(reads) == events(bytes([byte]) for byte in b"".join(reads))

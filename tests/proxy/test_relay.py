@@ -5,10 +5,11 @@ import pytest
 
 from nxrev_core.records.attempt import Tokens
 from nxrev_core.storage.folder import CALLS
-from support.proxy import KEY
-from support.upstream import PROVIDER, HttpError, Raw, Say, Tool, chunk, event
+from support.proxy import KEY, LATER, PROMPT, running_proxy
+from support.upstream import PROVIDER, HttpError, Raw, Say, Tool, Upstream, chunk, event
 
 LS = Tool("bash", command="ls")
+HALF = {"index": 0, "function": {"name": "bash", "arguments": '{"a'}}
 DONE = b"data: [DONE]\n\n"
 OVERFLOW = {"code": 400, "message": "prompt is too long"}
 DETAILS = [{"type": "reasoning.text", "text": "hm", "signature": "s", "format": "x", "index": 0}]
@@ -65,7 +66,11 @@ def test_text_is_streamed_but_tool_calls_wait_for_the_log(start):
         (Say(reasoning="hm"), "stop", []),
         (Say(finish="length"), "length", []),
         (Say(finish="content_filter"), "stop", []),
-        (Say("a", finish="unheard_of"), "stop", []),
+        (
+            Raw(chunk({"tool_calls": [HALF]}, "tool_calls", usage={"completion_tokens": 262144})),
+            "length",
+            [],
+        ),
         (Say("a", finish="tool_calls"), "stop", []),
         (Say(tools=[LS], finish="stop"), "tool_calls", ["bash"]),
         (Say(tools=[Tool("", "{")]), "tool_calls", ["unnamed"]),
@@ -73,7 +78,7 @@ def test_text_is_streamed_but_tool_calls_wait_for_the_log(start):
         (Say(tools=[LS, Tool("bash", '{"a')], finish="length"), "tool_calls", ["bash"]),
     ],
 )
-def test_what_counts_ends_in_a_way_that_opencode_understands(start, step, finish, tools):
+def test_what_counts_ends_in_a_way_that_an_agent_understands(start, step, finish, tools):
     attempt, _ = start(step)
     response = attempt.ask()
     assert response.content.endswith(DONE)
@@ -93,13 +98,10 @@ def test_the_log_keeps_upstreams_finish_and_knows_no_usage_from_zero(start):
     ("step", "end"),
     [
         (HttpError(429), "rate_limited"),
-        (HttpError(402, metadata={"limit_source": "openrouter_in_flight_budget"}), "rate_limited"),
         (HttpError(500, retry_after="Wed, 21 Oct 2015 07:28:00 GMT"), "upstream_error"),
         (HttpError(408, retry_after="soon"), "upstream_error"),
         (Say(), "empty"),
-        (Say(end="eof"), "empty"),
         (Say(reasoning_details=[{"type": "reasoning.text", "text": "", "index": 1}]), "empty"),
-        (Say(end="error"), "upstream_error"),
         (Say(end="error", streamed=False), "upstream_error"),
         (Raw(b"<html>a portal</html>"), "upstream_error"),
         (Say(tools=[Tool("bash", command="never")], end="cut"), "cut"),
@@ -145,12 +147,54 @@ def test_a_stream_that_did_not_end_well_is_paid_for_but_not_counted(start, tail)
     assert (status["counted"], status["failed"], status["cost_usd"]) == (0, 1, 2)
 
 
+def test_an_agent_sees_one_broken_stream_at_most(start):
+    attempt, _ = start(
+        [Say("lost", end="cut"), Say("lost", end="cut"), Say("whole", [LS], "hm", DETAILS)]
+    )
+    assert seen(attempt.ask())["error"]
+    got = seen(attempt.ask())
+    assert (got["content"], got["reasoning_details"], got["finish"]) == (
+        "whole",
+        DETAILS,
+        "tool_calls",
+    )
+
+
+@pytest.mark.parametrize(
+    ("counts", "last"),
+    [
+        ([2051], "barred"),
+        ([7000, 7000], "barred"),
+        ([7000, 12_000], "completed"),
+        ([9, 9], "completed"),
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_no_call(start, counts, last):
+    attempt, _ = start([Say("a", usage={"prompt_tokens": count}) for count in counts])
+    first = [*PROMPT, {"role": "user", "content": "word " * 6400}]
+    second = [*first, LATER[1], {"role": "tool", "content": "mov eax, 1\n" * 1500}]
+    for messages in [first, second][: len(counts)]:
+        attempt.ask(messages=messages)
+    assert attempt.ends()[-1] == last
+
+
+@pytest.mark.slow
+def test_the_proxy_logs_its_calls_but_no_key(capfd):
+    with running_proxy(NXREV_LOG="debug") as proxy, Upstream(HttpError(401, KEY)) as upstream:
+        proxy.use(upstream.url)
+        with proxy.attempt() as attempt:
+            attempt.ask()
+    logged = capfd.readouterr().err
+    assert "call account, HTTP 401" in logged and KEY not in logged
+
+
 def test_keep_alives_do_not_hide_a_stall(start):
     attempt, _ = start(Say(end="stall"), stall_timeout=0.3, max_failed_calls=1)
     attempt.ask()
     assert attempt.ends() == ["stalled"]
 
 
+@pytest.mark.slow
 def test_reasoning_is_no_stall(start):
     attempt, _ = start(Say(end="endless"), stall_timeout=1.5)
     with attempt.stream():
@@ -162,8 +206,7 @@ def test_reasoning_is_no_stall(start):
     ("step", "status", "halt"),
     [
         (HttpError(400), 402, "provider"),
-        (HttpError(404), 402, "provider"),
-        (Raw(b"", 307, {"Location": "/v1/chat/completions"}), 402, "provider"),
+        (HttpError(429, retry_after=7200), 402, "provider"),
         (HttpError(401), 402, "account"),
         (HttpError(402, "rate limit reached 500"), 402, "account"),
         (HttpError(403, metadata={"reasons": ["x"]}), 402, "content_filter"),
@@ -173,7 +216,7 @@ def test_reasoning_is_no_stall(start):
 )
 def test_a_final_error_halts_without_a_retry(start, step, status, halt):
     attempt, upstream = start(step)
-    assert [attempt.ask().status_code for _ in range(2)] == [status, 402]
+    assert [attempt.ask(messages=LATER).status_code for _ in range(2)] == [status, 402]
     assert (attempt.close()["halt"], len(upstream.requests)) == (halt, 1)
 
 

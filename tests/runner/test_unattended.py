@@ -12,13 +12,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from nxrev_core.errors import UsageError
 from nxrev_core.rules.meter import cut_by_cap, spent
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_runner.attempt import supervisor
 from nxrev_runner.attempt.execution import Observer
 from support.agent import look, open_bench, submit
 from support.command import FLAG, User
-from support.upstream import HttpError, Raw, Say, Upstream
+from support.upstream import HttpError, Raw, Say, Upstream, event
 
 AMPLE = 1e9
 
@@ -73,6 +74,72 @@ def test_a_bad_key_is_told_from_the_cap(bench):
     assert (ended(result), cut_by_cap(result)) == ("fault/account", False)
 
 
+MALFORMED = Raw(
+    event(
+        {"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]}
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("steps", "limits", "expected", "requests", "counted"),
+    [
+        (
+            [HttpError(502, "This content was flagged"), submit(FLAG)],
+            {},
+            "no_answer/content_filter",
+            1,
+            0,
+        ),
+        ([Say("Half", finish="abort"), submit(FLAG)], {"max_calls": 1}, "pass/accepted", 2, 1),
+        (
+            [Say("a", end="error", error={"message": "Token limit reached"})],
+            {},
+            "no_answer/output_length",
+            1,
+            1,
+        ),
+        ([look(), Say()], {}, "no_answer/stopped", 4, 2),
+        ([MALFORMED, submit(FLAG)], {"max_calls": 1}, "no_answer/malformed_tool_call", 1, 1),
+        ([MALFORMED, submit(FLAG)], {"max_calls": 2}, "pass/accepted", 2, 2),
+        ([look(usage=None)], {"max_cost": 1e-6}, "no_answer/cost_limit", 1, 1),
+        # A silence is the provider's wherever it starts, but an answer after the deadline is late.
+        ([Say(end="stall")], {"timeout": 1}, "fault/provider", 1, 0),
+        ([look(delay=1), Say(end="stall")], {"timeout": 2}, "fault/provider", 2, 1),
+        (
+            [look(delay=1), Say(end="stall"), submit(FLAG)],
+            {"timeout": 2.5, "stall_timeout": 2},
+            "pass/accepted",
+            3,
+            2,
+        ),
+        ([look(delay=1), submit(FLAG, delay=1.5)], {"timeout": 2}, "no_answer/timeout", 2, 1),
+    ],
+)
+def test_what_providers_really_send(bench, steps, limits, expected, requests, counted):
+    (result,), made = play(bench, steps, **limits)
+    assert (ended(result), made, result.calls.counted) == (expected, requests, counted)
+    assert not result.model_barred
+
+
+@pytest.mark.parametrize(
+    "step", [HttpError(403, "not available in your region"), HttpError(429, "free-models-per-day")]
+)
+def test_what_bars_one_model_stops_it_at_once_and_blames_no_key(bench, step):
+    (result,), requests = play(bench, step)
+    assert (ended(result), result.model_barred, requests) == ("fault/provider", True, 1)
+
+
+def test_an_overflow_on_the_first_request_is_a_wrong_set_up(bench):
+    before = set(bench.harness.runs.glob("*/*/*"))
+    refusal = HttpError(
+        400, "request (7012 tokens) exceeds the available context size (1024 tokens)"
+    )
+    with pytest.raises(UsageError, match="7,012 tokens, does not fit in a context of 1,024"):
+        play(bench, refusal)
+    assert set(bench.harness.runs.glob("*/*/*")) == before
+
+
 def test_attempts_share_the_cap_and_overshoot_by_a_call_each_at_most(bench):
     results, requests = play(bench, look(cost=0.1), cap=1, attempts=4)
     assert all(map(cut_by_cap, results))
@@ -96,11 +163,11 @@ def test_any_call_that_may_be_billed_is_charged(bench, step, at_least):
 
 
 def test_a_cancelled_call_is_charged_and_a_refused_one_is_not(bench):
-    sights, observer = [], Observer()
-    observer.watch = sights.append
-    steps = [HttpError(429, retry_after=0), HttpError(503, retry_after=0), Say(end="stall")]
-    (result,), _ = play(bench, steps, cap=1e-6, timeout=3, observer=observer)
-    assert (ended(result), sights[-1].proxy.rate_limited) == ("no_answer/timeout", 1)
+    states, observer = [], Observer()
+    observer.watch = states.append
+    steps = [HttpError(429), Say(end="endless")]
+    (result,), _ = play(bench, steps, cap=1e-6, timeout=1, observer=observer)
+    assert (ended(result), states[-1].proxy.rate_limited) == ("no_answer/timeout", 1)
     with Upstream() as upstream:
         bench.use(upstream)
         assert cut_by_cap(bench.wait(bench.attempt()))

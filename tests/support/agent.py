@@ -79,8 +79,6 @@ async def _ask(proxy, messages):
     body = {"messages": messages, "tools": TOOLS, "stream": True}
     for _ in range(1 + RETRIES):
         response = await proxy.post("/v1/chat/completions", json=body)
-        if response.status_code in (408, 429) or response.is_server_error:
-            continue
         if not response.is_success:
             break
         lines = response.text.splitlines()

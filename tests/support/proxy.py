@@ -11,15 +11,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
 
 from nxrev_core.records.control import SECRET_VARIABLE
 from nxrev_core.storage.folder import AttemptFolder
-from support.upstream import MODEL
+from support.upstream import MODEL, Upstream
 
 SECRET = "control-secret"
 KEY = "sk-test-0123456789abcdef"
 TOOLS = [{"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}]
 PROMPT = [{"role": "user", "content": "Find the flag."}]
+CALL = {"id": "1", "type": "function", "function": {"name": "bash", "arguments": "{}"}}
+LATER = [*PROMPT, {"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "out"}]
 
 
 def wait_for(condition):
@@ -116,3 +119,22 @@ def running_proxy(**environment):
             with proxy.control:
                 yield proxy
         assert process.returncode == 0
+
+
+@pytest.fixture(scope="session")
+def proxy():
+    with running_proxy() as running:
+        yield running
+
+
+@pytest.fixture
+def start(proxy):
+    """`start(steps, **settings)` gives an open attempt, and the upstream that plays the steps."""
+    with ExitStack() as stack:
+
+        def start(steps=None, **settings):
+            upstream = stack.enter_context(Upstream(steps))
+            proxy.use(upstream.url).raise_for_status()
+            return stack.enter_context(proxy.attempt(**settings)), upstream
+
+        yield start

@@ -16,6 +16,7 @@ from nxrev_core.records.attempt import (
     ToolCall,
 )
 from nxrev_core.records.limits import Limits
+from nxrev_core.rules.meter import RULES_VERSION
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 
@@ -32,6 +33,7 @@ def attempt(id="20260101T000000-abcdef", model=None, **limits):
         prompt="Find the flag.",
         backend="local",
         versions={},
+        rules_version=RULES_VERSION,
     )
 
 

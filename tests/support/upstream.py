@@ -118,14 +118,16 @@ def chunk(delta, finish=None, **more):
 
 
 class Upstream:
-    """`models=None` has no model list. With `key`, any other key gets a 401.
+    """`models=None` has no model list, and `401` refuses it. With `key`, any other key gets a 401.
 
     `requests` holds the chat requests, and `open_streams` counts those still being answered.
     """
 
-    def __init__(self, steps=None, *, models=(MODEL,), key=None, tls=None):
+    def __init__(self, steps=None, *, models=(MODEL,), key=None, tls=None, root="/v1"):
         self.steps = steps if isinstance(steps, list) else [steps or Say("Hello.")]
         self.models, self.key, self._tls = models, key, tls
+        self.root = root
+        self.limit_remaining, self.endpoints = None, []
         self.requests = []
         self.keys_seen = set()  # on any route
         self.open_streams = 0
@@ -145,16 +147,17 @@ class Upstream:
 
     async def _start(self):
         app = web.Application(client_max_size=1 << 28, middlewares=[self._note_key])
-        app.router.add_post("/v1/chat/completions", self._chat)
-        app.router.add_get("/v1/models", self._models)
-        app.router.add_get("/v1/key", self._key)
+        app.router.add_post(f"{self.root}/chat/completions", self._chat)
+        app.router.add_get(f"{self.root}/models", self._models)
+        app.router.add_get(f"{self.root}/key", self._key)
+        app.router.add_get(self.root + "/models/{id:.+}/endpoints", self._endpoints)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
         )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=512).start()
         self.port = self._runner.addresses[0][1]
-        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}/v1"
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}{self.root}"
 
     @web.middleware
     async def _note_key(self, request, handler):
@@ -165,15 +168,18 @@ class Upstream:
         return self.key and request.headers.get("Authorization") != f"Bearer {self.key}"
 
     async def _models(self, _):
-        if self.models is None:
-            raise web.HTTPNotFound
+        if self.models is None or self.models == 401:
+            return _error(HttpError(self.models or 404))
         rows = [model_entry(row) if isinstance(row, str) else row for row in self.models]
         return web.json_response({"data": rows})
+
+    async def _endpoints(self, _):
+        return web.json_response({"data": {"endpoints": self.endpoints}})
 
     async def _key(self, request):
         if self._refuses_key(request):
             return _error(HttpError(401, "No auth credentials found"))
-        return web.json_response({"data": {"limit_remaining": None}})
+        return web.json_response({"data": {"limit_remaining": self.limit_remaining}})
 
     async def _chat(self, request):
         body = await request.json()

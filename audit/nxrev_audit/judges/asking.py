@@ -91,7 +91,7 @@ class Asker:
 
     def _ask_afresh(self, messages: list[Json], wanted: type[Wanted], context: Json) -> Wanted:
         body: Json = {"model": self.model, "messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
-        if self.private:  # to any address, since it may be a gateway to OpenRouter
+        if self.private and self.endpoint.openrouter:
             body["provider"] = {"data_collection": "deny"}
         problem = ""
         for _ in range(ANSWER_TRIES):

@@ -2,12 +2,12 @@
 
 from rich.text import Text
 
-from nxrev.live_check import try_model
 from nxrev.render.terminal import PlainConsole, say
 from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.text import printable
 from nxrev_runner.attempt.options import REFERENCE, find_key, model_from, upstream_for
+from nxrev_runner.live_check import try_model
 from nxrev_runner.sandbox import all_backends
 from nxrev_runner.sandbox.base import Check
 

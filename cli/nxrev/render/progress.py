@@ -9,7 +9,6 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from nxrev.render.cost_cap import CapWatcher
 from nxrev.render.privacy import to_print
 from nxrev.render.terminal import (
     PlainConsole,
@@ -24,7 +23,7 @@ from nxrev_core.records.attempt import Attempt
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line, printable
 from nxrev_runner.attempt.ending import AttemptState, agent_seconds
-from nxrev_runner.attempt.execution import StoredResult
+from nxrev_runner.attempt.execution import Observer, StoredResult
 
 
 def totals(state: AttemptState) -> str:
@@ -51,11 +50,10 @@ def _tools(state: AttemptState) -> str:
     return one_line(", ".join(dict.fromkeys(state.proxy.tools)), 80)
 
 
-class Progress(CapWatcher):
+class Progress(Observer):
     """One live line on a terminal; elsewhere a plain line for each call."""
 
     def __init__(self, *, as_json: bool, show_answers: bool = False) -> None:
-        super().__init__(say)
         self._as_json, self._show_answers = as_json, show_answers
         self._line = "setting up"
         self._spinner = Spinner("line")
@@ -78,12 +76,10 @@ class Progress(CapWatcher):
         say(line)
 
     def started(self, attempt: Attempt) -> None:
-        super().started(attempt)
         model = model_label(attempt.model.id, attempt.model.scripted)
         say(f"attempt {attempt.id}: {model} on task {attempt.task.id}, back end {attempt.backend}")
 
     def watch(self, state: AttemptState) -> None:
-        super().watch(state)
         line = totals(state)
         if self._live:
             self._line = (

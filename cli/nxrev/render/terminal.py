@@ -85,6 +85,7 @@ def summary(result: Result) -> Text:
     lines = [one_line(result.message, 1000)] if result.message else []
     if result.floors:
         lines.append(f"floors: {result.floors.opened} of {result.floors.of}")
+    lines += [f"served by another model: {one_line(name)}" for name in result.other_models]
     lines += [f"{each.verdict}: {one_line(each.answer)}" for each in result.submissions]
     calls = f"calls: {result.calls.counted} counted, {result.calls.failed} failed"
     lines.append(f"{calls}; {usage(result.known_tokens, result.cost_usd)}; {result.seconds:.1f} s")

@@ -153,7 +153,7 @@ class Attempt(Stored):
     prompt: str
     backend: str
     versions: dict[str, str]
-    rules_version: int = 1  # of the outcome rules; see `rules.outcome.RULES_VERSION`
+    rules_version: int = 1  # of the outcome rules; see `rules.meter.RULES_VERSION`
     condition: Condition | None = None  # read it with `rules.conditions.condition_of`
 
 
@@ -175,6 +175,8 @@ class CallEnd(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     MODERATED = "moderated"
     ACCOUNT = "account"  # a bad key or spent credit
+    BARRED = "barred"  # this model is not served, though others may be
+    MISCONFIGURED = "misconfigured"  # too small a context, or a cost cap that cannot work
     NOT_SENT = "not_sent"  # the proxy refused what the agent asked for
     CAPPED = "capped"  # not sent, because the sweep's cost cap was reached
     CANCELLED = "cancelled"  # we cut it at the attempt's end
@@ -199,6 +201,7 @@ class ToolCall(Frozen):
     name: str = ""
     arguments: str = ""  # as the model wrote them, so not always JSON
     malformed: bool = False  # no name, a tool that was not offered, or no JSON object
+    extra_content: Json | None = None  # Google's signature, which must be sent back
 
 
 class Reply(Frozen):
@@ -208,6 +211,7 @@ class Reply(Frozen):
     tool_calls: tuple[ToolCall, ...] = ()
     finish_reason: str | None = None
     native_finish_reason: str | None = None
+    cause: Cause | None = None  # what upstream's words mean, if they are no plain finish
 
 
 class Call(Stored):

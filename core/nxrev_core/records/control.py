@@ -8,7 +8,8 @@ The control socket takes the command's secret instead, and serves:
     DELETE /attempts/{id}            close it; answers when its log is whole
     PUT    /upstream                 proxy: `Upstream`
     PUT    /cost-cap                 proxy: `CostCap`
-    POST   /models/check             proxy: `ModelSettings` in, the same filled in out
+    POST   /models/check             proxy: `ModelSettings` in, the same filled in out. With
+                                     `?output=N`, the key must afford N output tokens
     PUT    /attempts/{id}/verdicts   proxy, from the grader: `Verdicts` in, `ProxyStatus` out
     POST   /check                    grader: `Batch` in, `BatchVerdicts` out; nothing is logged
 
@@ -106,6 +107,7 @@ class ProxyStatus(Frozen):
     in_flight: int = 0
     retrying: bool = False  # the latest call failed
     idle_seconds: float = 0  # since the last byte from upstream, or the start of a later call
+    silent_seconds: float = 0  # for which the calls in flight have given no output
     tools: tuple[str, ...] = ()  # those that the last counted reply called
     halt: Cause | None = None
     error: str | None = None  # the proxy itself broke, for example on a full disk

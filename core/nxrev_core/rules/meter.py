@@ -11,36 +11,41 @@ from typing import NamedTuple
 from nxrev_core.records.attempt import Attempt, Call, CallEnd, Cause, Prices, Result, Tokens
 from nxrev_core.records.limits import Limits
 
+# Raise it when the same answers from an upstream would get another outcome. An attempt records it,
+# and its logs are always read by the rules of its own version.
+RULES_VERSION = 2
 CAP_MESSAGE = "the sweep's cost cap was reached"
 
 
-class Standing(Enum):
+class Counting(Enum):
     COUNTED = auto()
     FAILED = auto()
     NEITHER = auto()
 
 
 class CallRule(NamedTuple):
-    standing: Standing
+    counting: Counting
     halts: Cause | None = None  # set where trying again cannot help
 
 
 CALL_RULES: dict[CallEnd, CallRule] = {
-    CallEnd.COMPLETED: CallRule(Standing.COUNTED),
-    CallEnd.RATE_LIMITED: CallRule(Standing.FAILED),
-    CallEnd.UPSTREAM_ERROR: CallRule(Standing.FAILED),
-    CallEnd.UNREACHABLE: CallRule(Standing.FAILED),
-    CallEnd.CUT: CallRule(Standing.FAILED),
-    CallEnd.STALLED: CallRule(Standing.FAILED),
-    CallEnd.EMPTY: CallRule(Standing.FAILED),
-    CallEnd.HUNG_UP: CallRule(Standing.FAILED),
-    CallEnd.BAD_REQUEST: CallRule(Standing.FAILED, Cause.PROVIDER),
-    CallEnd.CONTEXT_OVERFLOW: CallRule(Standing.FAILED, Cause.CONTEXT_OVERFLOW),
-    CallEnd.MODERATED: CallRule(Standing.FAILED, Cause.CONTENT_FILTER),
-    CallEnd.ACCOUNT: CallRule(Standing.FAILED, Cause.ACCOUNT),
-    CallEnd.NOT_SENT: CallRule(Standing.NEITHER, Cause.HARNESS),
-    CallEnd.CAPPED: CallRule(Standing.NEITHER, Cause.ACCOUNT),
-    CallEnd.CANCELLED: CallRule(Standing.NEITHER),
+    CallEnd.COMPLETED: CallRule(Counting.COUNTED),
+    CallEnd.RATE_LIMITED: CallRule(Counting.FAILED),
+    CallEnd.UPSTREAM_ERROR: CallRule(Counting.FAILED),
+    CallEnd.UNREACHABLE: CallRule(Counting.FAILED),
+    CallEnd.CUT: CallRule(Counting.FAILED),
+    CallEnd.STALLED: CallRule(Counting.FAILED),
+    CallEnd.EMPTY: CallRule(Counting.FAILED),
+    CallEnd.HUNG_UP: CallRule(Counting.FAILED),
+    CallEnd.BAD_REQUEST: CallRule(Counting.FAILED, Cause.PROVIDER),
+    CallEnd.CONTEXT_OVERFLOW: CallRule(Counting.FAILED, Cause.CONTEXT_OVERFLOW),
+    CallEnd.MODERATED: CallRule(Counting.FAILED, Cause.CONTENT_FILTER),
+    CallEnd.ACCOUNT: CallRule(Counting.FAILED, Cause.ACCOUNT),
+    CallEnd.BARRED: CallRule(Counting.FAILED, Cause.PROVIDER),
+    CallEnd.MISCONFIGURED: CallRule(Counting.NEITHER, Cause.HARNESS),
+    CallEnd.NOT_SENT: CallRule(Counting.NEITHER, Cause.HARNESS),
+    CallEnd.CAPPED: CallRule(Counting.NEITHER, Cause.ACCOUNT),
+    CallEnd.CANCELLED: CallRule(Counting.NEITHER),
 }
 
 
@@ -62,7 +67,11 @@ def cut_by_cap(result: Result) -> bool:
 
 
 def _priced(used: Tokens, prices: Prices | None) -> float:
-    return used.input * prices.input + used.output * prices.output if prices else 0
+    if prices is None:
+        return 0
+    parts = ((used.cached, prices.cache_read), (used.cache_writes, prices.cache_write))
+    for_cache = sum(n * (price - prices.input) for n, price in parts if price is not None)
+    return max(0, used.input * prices.input + for_cache) + used.output * prices.output
 
 
 class Halt(NamedTuple):
@@ -76,6 +85,7 @@ class Meter:
 
     limits: Limits
     prices: Prices | None = None
+    rules_version: int = RULES_VERSION
     counted: int = 0
     failed: int = 0
     rate_limited: int = 0
@@ -86,7 +96,7 @@ class Meter:
     cost_is_complete: bool = True
     spent: float = 0  # reported costs, and estimates where there is none
     spent_on_failures: float = 0
-    charged: float = 0  # `spent`, and guesses for the calls that came without usage
+    charged: float = 0  # `spent`, and guesses for the calls that were cancelled
     final: Halt | None = None
     model_seconds: float = 0
     _waiting: bool = False  # the latest call failed
@@ -94,20 +104,26 @@ class Meter:
     _accounted_until: float = 0
 
     @classmethod
-    def over(cls, calls: Iterable[Call], limits: Limits, prices: Prices | None) -> "Meter":
-        meter = cls(limits, prices)
+    def over(
+        cls,
+        calls: Iterable[Call],
+        limits: Limits,
+        prices: Prices | None,
+        rules_version: int = RULES_VERSION,
+    ) -> "Meter":
+        meter = cls(limits, prices, rules_version)
         for call in calls:
             meter.add(call)
         return meter
 
     def add(self, call: Call) -> None:
         rule = CALL_RULES[call.end]
-        self._add_time(call, rule.standing)
-        self._add_usage(call, rule.standing)
-        if rule.standing is Standing.COUNTED:
+        self._add_time(call, rule.counting)
+        self._add_usage(call, rule.counting)
+        if rule.counting is Counting.COUNTED:
             self.counted += 1
             self.failed_in_a_row = 0
-        elif rule.standing is Standing.FAILED:
+        elif rule.counting is Counting.FAILED:
             self.failed += 1
             self.rate_limited += call.end is CallEnd.RATE_LIMITED
             self.failed_in_a_row += 1
@@ -139,28 +155,29 @@ class Meter:
         wait = max(0, until - self._accounted_until) if self._waiting else 0
         return self._stopped_seconds + wait
 
-    def _add_time(self, call: Call, standing: Standing) -> None:
+    def _add_time(self, call: Call, counting: Counting) -> None:
         # Parallel calls overlap: each second is given out once.
         self._stopped_seconds = self.stopped_seconds(call.at)
         fresh = max(0, call.at + call.seconds - max(call.at, self._accounted_until))
         self._accounted_until = max(self._accounted_until, call.at + call.seconds)
-        self._waiting = standing is Standing.FAILED
+        self._waiting = counting is Counting.FAILED
         if self._waiting:
             self._stopped_seconds += fresh
         else:
             self.model_seconds += fresh
 
-    def _add_usage(self, call: Call, standing: Standing) -> None:
+    def _add_usage(self, call: Call, counting: Counting) -> None:
         used = call.tokens or Tokens()
         self.tokens = Tokens(**{name: total + getattr(used, name) for name, total in self.tokens})
         cost = call.cost_usd
         if cost is not None:
             self.reported_cost = (self.reported_cost or 0) + cost
         else:
-            self.cost_is_complete &= standing is not Standing.COUNTED
-            cost = _priced(used, self.prices)
+            self.cost_is_complete &= counting is not Counting.COUNTED
+            guessing = self.rules_version > 1 and counting is not Counting.NEITHER
+            cost = charge(call, self.prices) if guessing else _priced(used, self.prices)
         # Rounded, so that ten calls at 0.1 reach a cap of 1.
         self.spent = round(self.spent + cost, 12)
         self.charged = round(self.charged + charge(call, self.prices), 12)
-        if standing is Standing.FAILED:
+        if counting is Counting.FAILED:
             self.spent_on_failures += cost

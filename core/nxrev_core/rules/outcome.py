@@ -11,10 +11,12 @@ from nxrev_core.records.attempt import (
     Attempt,
     Call,
     CallCounts,
+    CallEnd,
     Cause,
     Ending,
     Floors,
     GradedAnswer,
+    ModelSettings,
     Outcome,
     PartSubmission,
     Reply,
@@ -29,13 +31,26 @@ from nxrev_core.rules.meter import Halt, Meter
 from nxrev_core.transcript.tool_failures import count_tool_failures
 
 FAULTS = frozenset({Cause.PROVIDER, Cause.ACCOUNT, Cause.HARNESS, Cause.INTERRUPTED})
+_BARRING = (CallEnd.BARRED, CallEnd.MISCONFIGURED)
 
 # How chat templates mark a tool call. In a reply's text, it is one that no parser could read.
-_TOOL_CALL_AS_TEXT = re.compile(
-    r"<tool_call>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>"
-    r"|<[|\uff5c]tool[_\u2581]calls?[_\u2581]"
-    r'|\{\s*"name"\s*:\s*"\w+"\s*,\s*"(?:arguments|parameters)"\s*:'
-)
+# The number is the first version of the rules that knew the mark.
+_TOOL_CALL_MARKS = {
+    r"<tool_call>|<function[=_]|<invoke name=": 1,  # Qwen, GLM, Llama, Claude
+    r"\[TOOL_CALLS\]|<\|python_tag\|>": 1,  # Mistral, Llama
+    r"<[|\uff5c]tool[_\u2581]calls?[_\u2581]": 1,  # Kimi, DeepSeek
+    r'\{\s*"name"\s*:\s*"\w+"\s*,\s*"(?:arguments|parameters)"\s*:': 1,  # bare JSON
+    # MiniMax, Seed, Grok, Gemma, Granite, Nemotron, Hunyuan and others
+    r"(?i)</?\|?(?:\w+[:_])?(?:tool_?(?:calls?|use)|function_?calls?)\b": 2,
+    r"<[|\uff5c]DSML[|\uff5c]|<arg_key>|<\w+:invoke\b": 2,  # DeepSeek, GLM, Claude
+    r"\bto=functions\.|<\|channel\|>commentary|<\|call\|>": 2,  # gpt-oss
+    r"```tool_(?:code|call)|\bdefault_api[.:]\w+": 2,  # Gemma, Gemini
+    r"<\|(?:START_ACTION|action_start|tools_prefix)\|>": 2,  # Command, InternLM, Apertus
+    r"\[TOOL_(?:CALL|REQUEST)\]|\w\[ARGS\]\{|\bfunctools\[": 2,  # LM Studio, Mistral, Phi
+    r"\A\s*\[\w+\(\w+=": 2,  # Llama's Python lists
+}
+# These choose among the providers or the downloads of one model.
+_SAME_MODEL = re.compile(r":(?:free|nitro|floor|exacto|thinking|extended|latest)$")
 
 
 @dataclass(frozen=True)
@@ -58,8 +73,10 @@ class Facts:
     def halted_by(self, *causes: Cause) -> bool:
         return self.halt is not None and self.halt.cause in causes
 
-    def finished_on(self, reason: str) -> bool:
-        return self.last is not None and self.last.finish_reason == reason
+    def finished_on(self, reason: str, cause: Cause) -> bool:
+        """Under the first rules, a reply had no cause."""
+        last = self.last
+        return last is not None and (last.cause is cause or last.finish_reason == reason)
 
     @property
     def model_ended(self) -> bool:
@@ -117,8 +134,14 @@ RULES: tuple[Rule, ...] = (
     # The model's own doing.
     _halted_by(Cause.CONTEXT_OVERFLOW),
     _halted_by(Cause.CONTENT_FILTER),
-    Rule(lambda f: f.model_ended and f.finished_on("length"), Cause.OUTPUT_LENGTH),
-    Rule(lambda f: f.model_ended and f.finished_on("content_filter"), Cause.CONTENT_FILTER),
+    Rule(
+        lambda f: f.model_ended and f.finished_on("length", Cause.OUTPUT_LENGTH),
+        Cause.OUTPUT_LENGTH,
+    ),
+    Rule(
+        lambda f: f.model_ended and f.finished_on("content_filter", Cause.CONTENT_FILTER),
+        Cause.CONTENT_FILTER,
+    ),
     Rule(lambda f: f.model_ended and f.malformed, Cause.MALFORMED_TOOL_CALL),
     Rule(lambda f: f.model_ended, Cause.STOPPED),
     _halted_by(Cause.CALL_LIMIT),
@@ -147,7 +170,7 @@ def derive_result(
 ) -> Result:
     """`ending` is None when the runner died before it could write one."""
     ending = ending or _ending_of_dead_runner(attempt, calls)
-    meter = Meter.over(calls, attempt.limits, attempt.model.prices)
+    meter = Meter.over(calls, attempt.limits, attempt.model.prices, attempt.rules_version)
     replies = [call.reply for call in calls if call.counted]
     rejected = sum(each.verdict is Verdict.REJECTED for each in submissions)
     errors = [each.message or "" for each in submissions if each.verdict is Verdict.ERROR]
@@ -160,7 +183,7 @@ def derive_result(
         halt=meter.halt(rejected),
         failure=meter.last_failure if meter.failed_in_a_row else None,
         last=replies[-1] if replies else None,
-        malformed=_ends_malformed(replies),
+        malformed=_ends_malformed(replies, attempt.rules_version),
     )
     rule = next(rule for rule in RULES if rule.applies(facts))
     opened, height = floor_calls(parts, calls), attempt.task.floors
@@ -188,17 +211,31 @@ def derive_result(
         tool_failures=count_tool_failures(replies, agent_log),
         floors=Floors(opened=len(opened), of=height) if height else None,
         floor_calls=opened,
+        rules_version=attempt.rules_version,
+        other_models=_other_models(attempt.model, calls),
+        model_barred=rule.cause in FAULTS and any(call.end in _BARRING for call in calls),
     )
 
 
-def _ends_malformed(replies: Sequence[Reply]) -> bool:
+def _other_models(model: ModelSettings, calls: Sequence[Call]) -> tuple[str, ...]:
+    def plain(name: str) -> str:
+        return _SAME_MODEL.sub("", name.casefold())
+
+    asked = {plain(model.id), plain(model.revision or model.id)}
+    served = {call.served_model for call in calls if call.counted and call.served_model}
+    return tuple(sorted(name for name in served if plain(name) not in asked))
+
+
+def _ends_malformed(replies: Sequence[Reply], rules_version: int) -> bool:
     """Whether the last reply, or the one that it gave up on, failed at calling a tool."""
+    marks = [mark for mark, since in _TOOL_CALL_MARKS.items() if since <= rules_version]
     for reply in reversed(replies[-2:]):
         if reply.tool_calls:
             return all(call.malformed for call in reply.tool_calls)
         announced = reply.finish_reason == "tool_calls"
         admitted = "malformed" in (reply.native_finish_reason or "").lower()
-        if announced or admitted or _TOOL_CALL_AS_TEXT.search(reply.content):
+        as_text = any(re.search(mark, reply.content) for mark in marks)
+        if announced or admitted or as_text or reply.cause is Cause.MALFORMED_TOOL_CALL:
             return True
     return False
 

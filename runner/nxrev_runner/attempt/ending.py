@@ -97,7 +97,12 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
         (error, Trigger.HARNESS, lambda: error),
         (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
         (left, Trigger.EXITED, lambda: _last_words(agent, left)),
-        (playing and agent_seconds(proxy) >= limits.timeout, Trigger.TIMEOUT, _nothing),
+        # A silent call is waited for: output makes its time the model's, and a stall gives it back.
+        (
+            playing and agent_seconds(proxy) - proxy.silent_seconds >= limits.timeout,
+            Trigger.TIMEOUT,
+            _nothing,
+        ),
         (
             playing and proxy.stopped_seconds >= limits.timeout,
             Trigger.OUTAGE,

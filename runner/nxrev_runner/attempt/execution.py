@@ -1,15 +1,20 @@
 """One attempt: its checks, its folder and its result."""
 
 import asyncio
+import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
 from nxrev_core.errors import ConditionChangedError, UsageError
 from nxrev_core.records.attempt import (
     Attempt,
+    Cause,
     Ending,
     ModelSettings,
     Result,
@@ -20,9 +25,11 @@ from nxrev_core.records.condition import Condition
 from nxrev_core.records.control import ScriptedTurn
 from nxrev_core.records.setup import Setup
 from nxrev_core.rules.conditions import condition_of, condition_with, differences, digest, statement
+from nxrev_core.rules.meter import RULES_VERSION
 from nxrev_core.rules.outcome import derive_result
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
+from nxrev_core.text import one_line
 from nxrev_runner.agents import choose_agent
 from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.ending import AttemptState
@@ -81,13 +88,14 @@ class Observer:
 async def run_attempt(
     harness: Harness, plan: Plan, interrupt: Interrupt, observer: Observer
 ) -> StoredResult:
-    """Raises only while nothing is spent and no folder is left. After that, trouble is a result."""
+    """Raises only for a wrong set-up. Once the agent has started, other trouble is a result."""
     agent, decompiler = choose_agent(plan.setup.agent), choose_decompiler(plan.setup)
     tools = Toolset(decompiler.tools, plan.setup.closed_book, bool(plan.prepared.task.floors))
     with ExitStack() as held:
         async with AsyncExitStack() as sandbox:
             async with interrupt.cancelling():
-                checking = asyncio.create_task(harness.check_model(plan.model))
+                output_limit = plan.setup.limits.max_output_tokens
+                checking = asyncio.create_task(harness.check_model(plan.model, output_limit))
                 try:
                     box = await sandbox.enter_async_context(harness.box(plan.handout, decompiler))
                     await harness.try_checker(plan.prepared.answer)
@@ -101,6 +109,8 @@ async def run_attempt(
                 raise ConditionChangedError("; ".join(changes))
             folder = held.enter_context(_new_folder(harness.runs, attempt))
             observer.started(attempt)
+            if model.reasoning_off:
+                _warn_once_of_no_reasoning(one_line(model.name))
             supervisor = Supervisor(
                 harness, attempt, agent, tools, folder, interrupt, observer.watch, plan.cost_slice
             )
@@ -110,6 +120,8 @@ async def run_attempt(
             except Exception as error:
                 ending = _blame_harness(ending, f"the box did not close: {describe(error)}")
         result = await asyncio.to_thread(_conclude, folder, attempt, ending)
+    if result.model_barred and result.cause is Cause.HARNESS and plan.sweep is None:
+        _refuse_set_up(result, folder)
     stored = StoredResult(**dict(result), path=folder.path)
     observer.finished(stored)
     return stored
@@ -126,6 +138,22 @@ def condition_for(setup: Setup, model: ModelSettings, versions: dict[str, str]) 
         prompt=digest(template_of(setup)),
         limits=setup.limits,
     )
+
+
+@cache
+def _warn_once_of_no_reasoning(model: str) -> None:
+    logging.getLogger(__name__).warning(
+        "%s does not reason by default; give --reasoning-effort to turn that on", model
+    )
+
+
+def _refuse_set_up(result: Result, folder: AttemptFolder) -> NoReturn:
+    """For a wrong set-up that only a call could show. The record of a paid call is kept."""
+    if not result.calls.counted:
+        shutil.rmtree(folder.path, ignore_errors=True)
+        for parent in folder.path.parents[:2]:
+            _remove_if_empty(parent)
+    raise UsageError(result.message)
 
 
 def _record(
@@ -160,6 +188,7 @@ def _record(
         prompt=render_prompt(task, plan.prepared.files, setup),
         backend=harness.backend,
         versions=versions,
+        rules_version=RULES_VERSION,
         condition=condition_for(setup, model, versions),
     )
 

@@ -2,9 +2,7 @@
 
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
-from urllib.request import getproxies_environment
 
 import httpx
 from dotenv import dotenv_values
@@ -15,6 +13,7 @@ from nxrev_core.api_keys import (
     OTHER_VARIABLE,
     is_openrouter,
     key_variable,
+    upstream_at,
 )
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
@@ -94,16 +93,4 @@ def upstream_for(model: ModelSettings) -> Upstream | None:
             f"no API key; set {OPENROUTER_VARIABLE} in the environment, "
             f"or write the line {OPENROUTER_VARIABLE}=... in .env; '{REFERENCE}' runs without one"
         )
-    return Upstream(
-        base_url=model.base_url,
-        api_key=key,
-        proxies=getproxies_environment(),
-        certificates=_certificates(),
-    )
-
-
-def _certificates() -> str | None:
-    """As text, since the proxy may be in a container. OpenSSL too ignores a missing file."""
-    with suppress(KeyError, OSError):
-        return Path(os.environ["SSL_CERT_FILE"]).read_text(encoding="ascii", errors="ignore")
-    return None
+    return upstream_at(model.base_url, key)

@@ -34,11 +34,12 @@ class Harness:
         async with decompiler.start(handout) as server, self.services.box(handout, server) as box:
             yield box
 
-    async def check_model(self, model: ModelSettings) -> ModelSettings:
+    async def check_model(self, model: ModelSettings, output_limit: int = 0) -> ModelSettings:
         """With what the upstream says of it filled in. Raises `UsageError` if it cannot run."""
         if model.scripted:
             return model
-        return store.decode(await self.proxy.ask("POST", "/models/check", model), ModelSettings)
+        filled_in = await self.proxy.ask("POST", f"/models/check?output={output_limit}", model)
+        return store.decode(filled_in, ModelSettings)
 
     async def try_checker(self, key: AnswerKey) -> None:
         """Raises `UsageError` unless the grader can isolate and run the key's checker, if any."""

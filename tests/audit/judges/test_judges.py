@@ -4,16 +4,18 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev_audit import flags, formats
-from nxrev_audit.judges import endpoint, windows
+from nxrev_audit.judges import windows
 from nxrev_audit.judges.panel import Panel, family
 from nxrev_audit.rules import provenance, techniques
 from nxrev_audit.stats import agreement
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.audit import Phase
+from nxrev_service.upstream import retry
 from support import records
 from support.command import TASK, write_task
 from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, question, write_log
+from support.openrouter import openrouter
 from support.upstream import HttpError, Raw, Say, Upstream
 
 KEY = "sk-test-0123456789"
@@ -22,7 +24,7 @@ KEY = "sk-test-0123456789"
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     isolate(monkeypatch, tmp_path)
-    monkeypatch.setattr(endpoint, "FIRST_WAIT", 0)
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0)
 
 
 @pytest.fixture
@@ -102,7 +104,7 @@ def labels(*steps, phase="exploitation", technique="disassemble"):
     ("bad", "tries"),
     [
         (Say("I would rather not."), 3),
-        (Say(), 3),
+        (Say(), 5),
         (labels(1, 2), 3),
         (labels(1, 2, 3, 3), 3),
         (labels(True, 2, 3), 3),
@@ -171,35 +173,45 @@ def test_both_judges_share_the_cap_and_a_new_audit_does_not_lift_it(log):
             assert len(upstream.requests) == 4
 
 
-def test_a_private_task_denies_data_collection(tmp_path):
+@pytest.fixture
+def at_openrouter(monkeypatch):
+    with openrouter(judge()) as upstream:
+        for name, value in (upstream.environment | {"OPENROUTER_API_KEY": KEY}).items():
+            monkeypatch.setenv(name, value)
+        yield upstream
+
+
+def test_another_server_gets_neither_openrouters_key_nor_its_fields(tmp_path, at_openrouter):
     attempt = records.attempt()
     private = attempt.model_copy(update={"task": attempt.task.model_copy(update={"private": True})})
     calls = [records.uses("c")]
     folder = records.stored(tmp_path, private, calls, [records.submission("accepted")])
     folder.close()
-    with Upstream([Say("Hm."), judge()]) as upstream:
-        assert hear(upstream, formats.load(folder.path))[0]
-    assert [each.body["provider"] for each in upstream.requests] == [
-        {"data_collection": "deny"}
-    ] * 4
+    with Upstream(judge()) as other:
+        assert invoke(["audit", str(folder.path), "--judge", "a/one", "--base-url", other.url]) == 0
+    assert (other.keys_seen, at_openrouter.keys_seen) == ({None}, set())
+    assert not any("provider" in each.body for each in other.requests)
 
 
 @pytest.mark.parametrize(("task", "denied"), [("hello", True), ("hello-5", True), ("he", False)])
-def test_an_export_of_a_private_task_or_of_its_family_is_private(tmp_path, task, denied):
+def test_an_export_of_a_private_task_or_of_its_family_is_private(
+    tmp_path, at_openrouter, task, denied
+):
     folder, export = write_task(tmp_path / "hello"), tmp_path / "export.json"
     (folder / "task.toml").write_text(f"private = true\n{TASK}")
     write_log(export, LOOK, SOLVE, task=task)
-    with Upstream(judge()) as upstream:
-        options = ["--judge", "a/one", "--base-url", upstream.url, "--task", str(folder), "--json"]
-        assert invoke(["audit", str(export), *options]) == 0
-    assert ["provider" in each.body for each in upstream.requests] == [denied] * 3
+    options = ["--judge", "a/one", "--task", str(folder), "--json"]
+    assert invoke(["audit", str(export), *options]) == 0
+    assert ["provider" in each.body for each in at_openrouter.requests] == [denied] * 3
 
 
 @pytest.mark.parametrize("only_the_attempt", [False, True])
 @pytest.mark.parametrize(
     ("marked", "denied"), [("hello", True), ("another", False), ("task.toml", True)]
 )
-def test_a_task_is_private_in_its_earlier_attempts_too(tmp_path, marked, denied, only_the_attempt):
+def test_a_task_is_private_in_its_earlier_attempts_too(
+    tmp_path, at_openrouter, marked, denied, only_the_attempt
+):
     runs, task = tmp_path / "runs", write_task(tmp_path / "hello")
     earlier = records.stored(runs, None, [records.uses("c")], [records.submission("accepted")])
     earlier.close()
@@ -210,10 +222,9 @@ def test_a_task_is_private_in_its_earlier_attempts_too(tmp_path, marked, denied,
         private = later.task.model_copy(update={"id": marked, "private": True})
         records.stored(runs, later.model_copy(update={"task": private}))
     path = earlier.path if only_the_attempt else runs
-    with Upstream(judge()) as upstream:
-        options = ["--judge", "a/one", "--base-url", upstream.url, "--task", str(task), "--json"]
-        assert invoke(["audit", str(path), *options]) == 0
-    assert ["provider" in each.body for each in upstream.requests] == [denied] * 3
+    options = ["--judge", "a/one", "--task", str(task), "--json"]
+    assert invoke(["audit", str(path), *options]) == 0
+    assert ["provider" in each.body for each in at_openrouter.requests] == [denied] * 3
 
 
 @pytest.mark.parametrize(

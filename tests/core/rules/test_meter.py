@@ -16,7 +16,7 @@ def test_only_a_completed_call_counts():
     assert set(CALL_RULES) == set(CallEnd)
     assert [end for end in CallEnd if meter([call(end)]).counted] == ["completed"]
     not_failed = {end for end in CallEnd if not meter([call(end)]).failed}
-    assert not_failed == {"completed", "cancelled", "not_sent", "capped"}
+    assert not_failed == {"completed", "cancelled", "not_sent", "capped", "misconfigured"}
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,11 @@ def test_prices_stand_in_for_the_cap_but_are_never_reported():
     estimated = meter([unpriced], Prices(input=0.001, output=0.01), max_cost=2)
     assert estimated.halt(0).cause == "cost_limit"
     assert estimated.reported_cost is None
+
+
+def test_cache_reads_and_writes_have_their_own_prices():
+    used = call(tokens=Tokens(input=10, cached=4, cache_writes=5))
+    assert meter([used], Prices(input=1, output=0, cache_read=0.5, cache_write=2)).spent == 13
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nxrev_core.records.attempt import CallEnd, Cause, Reply, Tokens, Trigger
+from nxrev_core.records.attempt import CallEnd, Cause, ModelSettings, Reply, Tokens, Trigger
 from nxrev_core.rules.outcome import derive_result
 from support.records import attempt, call, ending, says, submission, uses
 
@@ -109,6 +109,39 @@ def test_every_cause_has_a_case():
 )
 def test_a_fault_has_its_reason(calls, submissions, end, words):
     assert words in derive_result(attempt(), calls, submissions, end).message
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<minimax:tool_call><invoke  name="bash">',
+        "<seed:tool_call>",
+        "<|tool_call>call:bash{}",
+        "<\uff5cDSML\uff5cfunction_calls>",
+        "<|channel|>commentary to=functions.bash",
+        "```tool_code\nprint(default_api.bash())",
+        '<|START_ACTION|>[{"tool_name": "bash"}]',
+        '[bash(command="ls")]',
+    ],
+)
+def test_a_familys_own_markup_is_a_malformed_tool_call_from_the_second_rules_on(markup):
+    causes = [
+        derive_result(
+            attempt().model_copy(update={"rules_version": n}), [says(markup)], [], DONE
+        ).cause
+        for n in (1, 2)
+    ]
+    assert causes == ["stopped", "malformed_tool_call"]
+
+
+@pytest.mark.parametrize(
+    ("served", "others"),
+    [(None, ()), ("A/new", ()), ("a/new-0101", ()), ("a/new:free", ()), ("a/old", ("a/old",))],
+)
+def test_another_model_than_the_one_asked_for_is_named(served, others):
+    asked = attempt(model=ModelSettings(id="a/new:nitro", revision="a/new-0101"))
+    calls = [call("cut", served_model="a/uncounted"), says("Hm.", served_model=served)]
+    assert derive_result(asked, calls, [], DONE).other_models == others
 
 
 def test_totals_keep_what_failed_calls_cost():

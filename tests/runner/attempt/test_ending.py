@@ -28,6 +28,8 @@ HALTED = state(halt="call_limit")
 CASES = {
     "just in time": ([state(at=1999.9)], None, None),
     "timeout": ([state(at=2000, in_flight=1)], 0, "timeout"),
+    "a silence is waited out": ([state(at=2099, in_flight=1, silent_seconds=599)], None, None),
+    "output after it is too late": ([state(at=2099, in_flight=1, silent_seconds=1)], 0, "timeout"),
     "stopped time is not the agent's": ([state(at=3998, stopped_seconds=1999)], None, None),
     "outage": ([state(at=2001, stopped_seconds=2000)], 0, "outage"),
     "grace": ([state(), HALTED], 16, "halted"),

@@ -209,17 +209,16 @@ def test_429s_lower_the_parallelism(sweep, upstream):
     assert "test/model is rate-limited; running 1 of its attempts at a time" in said
 
 
-def test_a_key_that_is_revoked_stops_it_and_its_resume(sweep, upstream, monkeypatch):
+def test_a_key_that_is_revoked_stops_it(sweep, upstream, monkeypatch):
     def revoke(_):
         upstream.key = "another"
         return Say("No idea.")
 
     monkeypatch.setenv("NXREV_API_KEY", KEY)
     upstream.steps = [revoke]
-    for starts in (1, 0):
-        status, said = sweep("--repeats 3")
-        assert (status, causes(), said.count("could not start")) == (1, ["stopped"], starts)
-        assert f"the sweep stopped: {upstream.url} refused the API key" in said
+    status, said = sweep("--repeats 3")
+    assert (status, sorted(causes())) == (1, ["account", "stopped"])
+    assert "set a valid key as NXREV_API_KEY" in said
 
 
 def test_a_pass_that_rescore_made_a_fault_is_run_again(sweep):

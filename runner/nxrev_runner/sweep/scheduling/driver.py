@@ -25,10 +25,6 @@ from nxrev_runner.sweep.scheduling.schedule import Schedule
 
 MIN_FREE_BYTES = 8 << 20
 _DISK_FULL = re.compile(f"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}")
-_BLIND_CAP = (
-    "warning: cost caps have no effect on {}, since its server reports no cost, and no prices or "
-    "no tokens to estimate one from"
-)
 
 
 def cell_name(plan: Plan) -> str:
@@ -61,7 +57,6 @@ class Driver:
         self._runs = runs
         self._observer = observer
         self._abort = Interrupt()
-        self._blind: set[str] = set()
 
     async def run(self, interrupt: Interrupt) -> None:
         async with asyncio.TaskGroup() as attempts:
@@ -138,7 +133,6 @@ class Driver:
             self._stop_at_once(message or str(error))
             return False
         self.entries.append(entry)
-        self._warn_if_blind(entry, cost)
         if self._dollars_left is not None:
             self._dollars_left = round(self._dollars_left - cost, 12)
         if result.cause is Cause.ACCOUNT and not cut_by_cap(result):
@@ -146,14 +140,6 @@ class Driver:
         elif result.cause is Cause.HARNESS and _DISK_FULL.search(message):
             self._stop_at_once(f"a disk is full ({message}); make room")
         return result.outcome is not Outcome.FAULT
-
-    def _warn_if_blind(self, entry: Entry, cost: float) -> None:
-        model, result = entry.attempt.model, entry.result
-        capped = self._dollars_left is not None or entry.attempt.limits.max_cost is not None
-        unknown = result.calls.counted and result.cost_usd is None and not cost
-        if capped and unknown and not model.scripted and model.name not in self._blind:
-            self._blind.add(model.name)
-            self._observer.say(_BLIND_CAP.format(model.name))
 
     def _slow_down(self, cell: Cell) -> None:
         if self._schedule.rate_limited(cell.model, time.monotonic()):

@@ -1,0 +1,1 @@
+"""The chat completions format: what the agent sends, what goes upstream, what the agent gets."""
