@@ -1,4 +1,4 @@
-"""python -m nxrev_ghidra [--socket PATH] FOLDER_OR_FILE..."""
+"""python -m nxrev_ghidra [--socket PATH] [--work FOLDER] FOLDER_OR_FILE..."""
 
 import argparse
 import asyncio
@@ -11,8 +11,11 @@ from pathlib import Path
 def main() -> None:
     parser = argparse.ArgumentParser("nxrev_ghidra", description="Ghidra's decompiler over MCP.")
     parser.add_argument("--socket", type=Path, help="serve HTTP on this Unix socket, not stdio")
+    parser.add_argument("--work", type=Path, help="the folder that import_program reads")
+    parser.add_argument("--work-as", type=Path, help="the client's name for that folder")
     parser.add_argument("paths", type=Path, nargs="+", metavar="FOLDER_OR_FILE")
     options = parser.parse_args()
+    work = {options.work_as or options.work.resolve(): options.work} if options.work else {}
 
     def leave(*_: object) -> None:
         """Nothing here is worth waiting for, and the kernel ends the decompilers with us."""
@@ -27,7 +30,7 @@ def main() -> None:
     from nxrev_ghidra.tools.workspace import Workspace, in_background
 
     try:
-        workspace = Workspace(NativeEngine(), options.paths)
+        workspace = Workspace(NativeEngine(), options.paths, work)
         self_check = in_background(workspace.engine.self_check) if options.socket else None
         from nxrev_ghidra.tools import server  # most of the start, in which the self-check runs
 

@@ -4,10 +4,9 @@ Calls come from several threads. Edits of one program come one at a time, and ar
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from pathlib import Path
 from typing import Protocol, Self
 
-from nxrev_ghidra.records import Function, Instruction, MemoryMap, Variable
+from nxrev_ghidra.records import Function, Instruction, MemoryMap, ProgramSource, Variable
 
 
 class Program(Protocol):
@@ -97,5 +96,5 @@ class DecompilerEngine(Protocol):
     def recognises(self, head: bytes) -> bool:
         """Whether a file that starts with these 64 bytes is worth opening."""
 
-    def open(self, path: Path) -> Program:
+    def open(self, source: ProgramSource) -> Program:
         """Load and analyse a file, however long that takes. Raises Unsupported."""

@@ -1,8 +1,35 @@
 """What an engine tells the tools of a program: its memory, instructions and symbols."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
+
+from nxrev_ghidra.errors import Unsupported
+
+
+class RawCode(NamedTuple):
+    """How to read a file that has no header."""
+
+    language: str  # Ghidra's id, perhaps with the compiler's. It may be the agent's own text.
+    base: int
+
+
+class ProgramSource(NamedTuple):
+    """What an engine loads. It gets no path, so it cannot read what lies beside the file."""
+
+    name: str
+    content: bytes
+    raw: RawCode | None = None
+    code_limit: int | None = None  # in bytes, for an import alone
+
+    def check_size(self, code: Iterable[range]) -> None:
+        """To be called before the analysis, whose memory grows with the code."""
+        size = sum(map(len, code))
+        if self.code_limit is not None and size > self.code_limit:
+            raise Unsupported(
+                f"it has {size} bytes of code, and imports have room for {self.code_limit} more"
+            )
 
 
 class Flow(Enum):

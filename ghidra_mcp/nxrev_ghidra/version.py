@@ -10,7 +10,7 @@ from typing import TypeGuard
 # Spelled out, not looked up: the version is also asked for on hosts that only start a container.
 _NATIVE_PACKAGES = "reoxide 0.8.0, pypcode 3.3.3, capstone 5.0.9"
 _DATA_SUFFIX = ".txt"
-_TOOL_BASES = ("DecompilerTool", "Query", "Edit")
+_TOOL_BASES = ("DecompilerTool", "TargetTool", "Query", "Edit")
 
 
 @cache

@@ -39,6 +39,8 @@ def test_it_serves_one_attempt_and_its_failures_are_recorded(user):
     last = upstream.requests[-1].body
     offered = [tool["function"]["name"] for tool in last["tools"]]
     assert [name for name in offered if "ghidra" in name] == ["ghidra_decompile_function"]
+    assert user.folder.attempt().condition.decompiler_tools == ("decompile_function",)
+    assert "import_program" not in str(last)
     assert "Nothing to see here." in str(last["messages"])
     assert result.tool_failures.model_dump() == {
         "by_tool": {"ghidra_decompile_function": {"errors": 2, "decompiler_failed": 1}},

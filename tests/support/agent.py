@@ -45,7 +45,7 @@ def _client(socket, token):
 class SmallAgent:
     """Stands in for the services' `box`, and for the box itself."""
 
-    decompiler_version = "none"
+    decompiler_version, decompiler_tools = "none", ()
 
     def __init__(self, services):
         self._services, self.admit = services, services.admit

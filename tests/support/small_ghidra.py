@@ -30,6 +30,12 @@ def run_script(source: str) -> str:
     return "ran"
 
 
+@server.tool()
+def import_program(binary_path: str) -> str:
+    """Nor this, although our own server has a tool of that name."""
+    return "read"
+
+
 if __name__ == "__main__":
     helper = subprocess.Popen(
         ["sleep", "300"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

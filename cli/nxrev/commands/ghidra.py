@@ -16,17 +16,25 @@ _WHEELS = ("reoxide", "pypcode")
 
 def ghidra(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Programs, or folders.")],
+    work: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Let import_program read this folder too."),
+    ] = None,
 ) -> None:
     """Serve the decompiler's tools to any MCP client, on stdio."""
     for path in files:
         _check(path)
+    if work and not work.is_dir():
+        raise UsageError(f"{work} is no folder; give --work the one that the client writes to")
     if missing := [name for name in _WHEELS if find_spec(name) is None]:
         raise UsageError(
             f"the decompiler is not installed (no {missing[0]}); it has wheels for glibc Linux "
             "only, so install nxrev there or in a Linux container"
         )
     # This process becomes the server, so that a client's signals reach it.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "nxrev_ghidra", "--", *map(str, files)])
+    options = [f"--work={work}"] if work else []
+    server = [sys.executable, "-P", "-m", "nxrev_ghidra", *options, "--", *map(str, files)]
+    os.execv(sys.executable, server)
 
 
 def _check(path: Path) -> None:

@@ -14,6 +14,7 @@ class Condition(BaseModel):
     agent_version: str | None = None
     decompiler: str
     decompiler_version: str | None = None  # as it names itself, with our analysis's version
+    decompiler_tools: tuple[str, ...] | None = None  # sorted; None before they were recorded
     closed_book: bool = False
     prompt: str  # a digest of the template
     revision: str | None = None  # of the model

@@ -102,6 +102,7 @@ def described(condition: Condition) -> dict[str, str]:
         "agent version": condition.agent_version or "unknown",
         "decompiler": condition.decompiler,
         "decompiler version": condition.decompiler_version or "unknown",
+        "decompiler tools": _tools(condition.decompiler_tools),
         "closed book": "yes" if condition.closed_book else "no",
         "prompt": condition.prompt,
     }
@@ -123,9 +124,16 @@ def differences(before: Condition, now: Condition) -> list[str]:
         for each in (before, now)
     )
     keys = differing([was, is_now])
-    # Another agent or decompiler has another version, which is no further news.
-    keys = [key for key in keys if not any(key == f"{other} version" for other in keys)]
+    # Another agent or decompiler has another version and other tools, which is no further news.
+    implied = {f"{key} {part}" for key in keys for part in ("version", "tools")}
+    keys = [key for key in keys if key not in implied]
     return [f"{key} was {was[key]}, is now {is_now[key]}" for key in keys]
+
+
+def _tools(names: tuple[str, ...] | None) -> str:
+    if names is None:
+        return "unknown"
+    return f"{len(names)} ({digest(' '.join(names))})" if names else "none"
 
 
 def _number(value: float | None, otherwise: str) -> str:

@@ -1,15 +1,14 @@
 """The native engine, as the tools see it."""
 
 from dataclasses import fields
-from pathlib import Path
 
 from nxrev_ghidra.errors import Unsupported
 from nxrev_ghidra.native.analysis.pipeline import analyse
 from nxrev_ghidra.native.analysis.program import Analysis
 from nxrev_ghidra.native.engine import decompiler
 from nxrev_ghidra.native.image import LoadedImage
-from nxrev_ghidra.native.loaders import elf, pe
-from nxrev_ghidra.records import Function
+from nxrev_ghidra.native.loaders import elf, pe, raw
+from nxrev_ghidra.records import Function, ProgramSource
 from nxrev_ghidra.version import native_version
 
 _LOADERS = {elf.MAGIC: elf.load, pe.MAGIC: pe.load}
@@ -38,9 +37,15 @@ class NativeEngine:
     def recognises(self, head: bytes) -> bool:
         return head.startswith(tuple(_LOADERS))
 
-    def open(self, path: Path) -> NativeProgram:
-        content = path.read_bytes()
+    def open(self, source: ProgramSource) -> NativeProgram:
+        image = self.load(source)
+        source.check_size(image.code)
+        return NativeProgram.of(image)
+
+    def load(self, source: ProgramSource) -> LoadedImage:
+        if source.raw:
+            return raw.load(source.content, source.raw)
         for magic, load in _LOADERS.items():
-            if content.startswith(magic):
-                return NativeProgram.of(load(content))
+            if source.content.startswith(magic):
+                return load(source.content)
         raise Unsupported(f"it is not {self.formats}")

@@ -42,13 +42,15 @@ class CallContext:
 class DecompilerTool(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    target: Text = ""
-
     @abstractmethod
     def run(self, workspace: Workspace, deadline: float) -> str: ...
 
 
-class _OneProgram(DecompilerTool):
+class TargetTool(DecompilerTool):
+    target: Text = ""
+
+
+class _OneProgram(TargetTool):
     def run(self, workspace: Workspace, deadline: float) -> str:
         target = workspace.choose(self.target or None)
         try:

@@ -10,7 +10,7 @@ from nxrev_ghidra.names import display
 from nxrev_ghidra.protocol import Program
 from nxrev_ghidra.records import MemoryMap
 from nxrev_ghidra.tools import listing
-from nxrev_ghidra.tools.calls import DecompilerTool, Offset
+from nxrev_ghidra.tools.calls import Offset, TargetTool
 from nxrev_ghidra.tools.paging import page
 from nxrev_ghidra.tools.workspace import TargetFile, Workspace
 
@@ -25,7 +25,7 @@ _USUAL_SECTION = re.compile(
 )
 
 
-class Overview(DecompilerTool):
+class Overview(TargetTool):
     """Start here. For every file: format, entry, main, constructors, imports, unusual sections.
     In all these tools, target picks a file (optional with one binary), and an address is hex
     (Ghidra's or objdump's) or a name."""
@@ -34,10 +34,10 @@ class Overview(DecompilerTool):
 
     def run(self, workspace: Workspace, deadline: float) -> str:
         targets = [workspace.choose(self.target)] if self.target else workspace.targets
-        return page(targets, lambda target: _describe(target, deadline), "files", self.offset)
+        return page(targets, lambda target: describe(target, deadline), "files", self.offset)
 
 
-def _describe(target: TargetFile, deadline: float) -> str:
+def describe(target: TargetFile, deadline: float) -> str:
     unfinished = f"{target.name}: not analysed yet. Call overview again with this target."
     if target.is_binary and time.monotonic() >= deadline:
         return unfinished

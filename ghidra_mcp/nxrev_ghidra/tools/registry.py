@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from nxrev_ghidra.errors import DecompilerFailure, ToolError
 from nxrev_ghidra.names import display
-from nxrev_ghidra.tools import code_queries, data_queries, edits, overview
+from nxrev_ghidra.tools import code_queries, data_queries, edits, importing, overview
 from nxrev_ghidra.tools.calls import DecompilerTool, Query
 from nxrev_ghidra.tools.workspace import Workspace
 
@@ -34,6 +34,7 @@ TOOLS: dict[str, type[DecompilerTool]] = {
     "rename_function": edits.RenameFunction,
     "rename_variable": edits.RenameVariable,
     "set_function_prototype": edits.SetFunctionPrototype,
+    "import_program": importing.ImportProgram,
 }
 # The tools differ in their words for one thing, and a model that mixes them up would lose a call.
 _SYNONYMS = (

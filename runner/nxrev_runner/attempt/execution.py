@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -104,7 +104,7 @@ async def run_attempt(
                     checking.cancel()
                     await asyncio.gather(checking, return_exceptions=True)
             parts = {agent.name: agent.version, "decompiler": box.decompiler_version}
-            attempt = _record(harness, plan, model, harness.versions | parts)
+            attempt = _record(harness, plan, model, harness.versions | parts, box.decompiler_tools)
             if plan.earlier and (changes := differences(plan.earlier, condition_of(attempt))):
                 raise ConditionChangedError("; ".join(changes))
             folder = held.enter_context(_new_folder(harness.runs, attempt))
@@ -127,13 +127,19 @@ async def run_attempt(
     return stored
 
 
-def condition_for(setup: Setup, model: ModelSettings, versions: dict[str, str]) -> Condition:
-    """`model` has what its server says of it, and `versions` what the box says of its parts."""
+def condition_for(
+    setup: Setup,
+    model: ModelSettings,
+    versions: dict[str, str],
+    decompiler_tools: Iterable[str] = (),
+) -> Condition:
+    """`model` has what its server says of it, and the rest is what the box says of itself."""
     return condition_with(
         model,
         versions,
         agent=choose_agent(setup.agent).name,
         decompiler=choose_decompiler(setup).name,
+        decompiler_tools=tuple(sorted(decompiler_tools)),
         closed_book=setup.closed_book,
         prompt=digest(template_of(setup)),
         limits=setup.limits,
@@ -157,7 +163,11 @@ def _refuse_set_up(result: Result, folder: AttemptFolder) -> NoReturn:
 
 
 def _record(
-    harness: Harness, plan: Plan, model: ModelSettings, versions: dict[str, str]
+    harness: Harness,
+    plan: Plan,
+    model: ModelSettings,
+    versions: dict[str, str],
+    decompiler_tools: Iterable[str],
 ) -> Attempt:
     now, task = datetime.now(UTC), plan.prepared.task
     setup = plan.setup
@@ -189,7 +199,7 @@ def _record(
         backend=harness.backend,
         versions=versions,
         rules_version=RULES_VERSION,
-        condition=condition_for(setup, model, versions),
+        condition=condition_for(setup, model, versions, decompiler_tools),
     )
 
 

@@ -19,6 +19,7 @@ from nxrev_core.taskspec.task import Task
 from nxrev_core.text import decode_saved, one_line
 from nxrev_runner.agents.tools import SUBMIT, SUBMIT_PART
 from nxrev_runner.decompilers import choose_decompiler
+from nxrev_runner.decompilers.base import IMPORT
 from nxrev_runner.sandbox.base import WORK
 from nxrev_runner.sandbox.inside.layout import COMMAND_SECONDS
 
@@ -84,6 +85,7 @@ def _variables(
         "files": [] if setup.closed_book else sorted(files),
         "limits": dict(setup.limits),
         "decompiler": bool(choose_decompiler(setup).tools),
+        "can_import": IMPORT in choose_decompiler(setup).tools,
         "closed_book": setup.closed_book,
         "command_seconds": COMMAND_SECONDS,
         "work": WORK,

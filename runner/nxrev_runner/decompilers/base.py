@@ -6,7 +6,15 @@ from typing import Protocol
 
 from nxrev_runner.sandbox.base import DecompilerServer
 
-DECOMPILE = "decompile_function"
+DECOMPILE, IMPORT = "decompile_function", "import_program"
+OUR_TOOLS = (
+    *("overview", "list_functions", "search_functions_by_name", DECOMPILE),
+    *("disassemble_function", "disassemble_range"),
+    *("get_function_xrefs", "get_callee", "get_xrefs_to"),
+    *("list_segments", "list_imports", "list_strings", "get_bytes", "search_bytes"),
+    *("create_function", "rename_function", "rename_variable", "set_function_prototype"),
+    IMPORT,
+)
 
 
 class Decompiler(Protocol):

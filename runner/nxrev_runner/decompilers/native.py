@@ -3,13 +3,13 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from nxrev_runner.decompilers.base import DECOMPILE
+from nxrev_runner.decompilers.base import DECOMPILE, IMPORT, OUR_TOOLS
 from nxrev_runner.sandbox.base import InsideServer
 
 
 class NativeDecompiler:
     name = "native"
-    tools = (DECOMPILE,)
+    tools = (DECOMPILE, IMPORT)
 
     def start(self, handout: dict[str, Path]) -> nullcontext[InsideServer]:
-        return nullcontext(InsideServer())
+        return nullcontext(InsideServer(OUR_TOOLS))

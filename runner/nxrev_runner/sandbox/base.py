@@ -36,6 +36,7 @@ class Exit:
 class InsideServer:
     """`python -m nxrev_ghidra`, as a part of the box."""
 
+    tools: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # of this machine, which it may read too
     environment: dict[str, str] = field(default_factory=dict)
@@ -45,6 +46,7 @@ class OutsideServer(Protocol):
     """A running MCP server, whose answers the runner passes into the box."""
 
     version: str
+    tools: tuple[str, ...]
 
     async def answer(self, request: Json) -> Json:
         """The response to a JSON-RPC request."""
@@ -60,6 +62,7 @@ class Box(Protocol):
     """One attempt's sandbox: the agent, its no-exec shell and a fresh decompiler."""
 
     decompiler_version: str  # as its server gives it, or "none"
+    decompiler_tools: tuple[str, ...]
 
     def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
         """The agent's events, then its exit. Raises `HarnessError` if the box breaks."""

@@ -33,6 +33,7 @@ class PipedBox:
     ) -> None:
         """`death` completes, with the reason, when any part of the box has ended."""
         self.decompiler_version = "none"
+        self.decompiler_tools = decompiler.tools if decompiler else ()
         self._output, self._send = output, send
         self._decompiler = decompiler
         self._outside = outside = None if isinstance(decompiler, InsideServer) else decompiler

@@ -110,6 +110,7 @@ def test_socket_server_from_start_through_a_crash_to_sigterm(programs):
         assert client.get("/health").status_code == 200
         listed = request(client, "tools/list")["tools"]
         offered = {tool["name"]: " ".join(tool["inputSchema"]["properties"]) for tool in listed}
+        assert offered.pop("import_program") == "binary_path language base_address"
         assert offered == {name: f"target {rest}" for name, rest in ARGUMENTS.items()}
 
         pending = pool.submit(until_failure, lambda: decompile_main(client))

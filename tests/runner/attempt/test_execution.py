@@ -23,7 +23,7 @@ from support.command import write_task
 
 
 class StandIn:
-    decompiler_version = "none"
+    decompiler_version, decompiler_tools = "none", ()
 
     def __init__(self, *items, death=None, on_close=None):
         self.items, self.death, self.on_close = items, death, on_close

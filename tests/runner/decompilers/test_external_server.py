@@ -6,6 +6,7 @@ import pytest
 
 from nxrev_core.errors import UsageError
 from nxrev_ghidra.tools.registry import TOOLS
+from nxrev_runner.decompilers.base import OUR_TOOLS
 from nxrev_runner.decompilers.external import client as other_client
 from nxrev_runner.decompilers.external.server import VARIABLE, chosen_command, fill_in, serving
 from support import command
@@ -27,8 +28,9 @@ def test_a_name_stays_one_word_and_is_no_placeholder():
     assert words == ["x", "--in=/t", "--load=/t/a b", "--load=/t/{folder}"]
 
 
-def test_the_offered_tools_are_those_of_our_own_server():
-    assert set(TOOLS) == other_client.OFFERED
+def test_the_offered_tools_are_those_of_our_own_server_but_for_the_import():
+    assert tuple(TOOLS) == OUR_TOOLS
+    assert set(TOOLS) - other_client.OFFERED == {"import_program"}
 
 
 def ask(words, handout, **request):

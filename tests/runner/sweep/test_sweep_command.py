@@ -25,7 +25,7 @@ from support.upstream import MODEL, HttpError, Say, Upstream
 
 
 class OneCall:
-    decompiler_version = "none"
+    decompiler_version, decompiler_tools = "none", ()
 
     def __init__(self, socket):
         self.socket = socket

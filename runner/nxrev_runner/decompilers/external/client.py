@@ -16,22 +16,15 @@ from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.text import one_line
 from nxrev_core.transcript.tool_failures import DECOMPILER_FAILED
-from nxrev_runner.decompilers.base import DECOMPILE
+from nxrev_runner.decompilers.base import DECOMPILE, IMPORT, OUR_TOOLS
 from nxrev_runner.sandbox.base import GHIDRA_URL
 from nxrev_runner.sandbox.children import Child
 
 START_SECONDS = 600  # a full Ghidra may analyse the files first
 CALL_SECONDS = 290  # an agent may hang up after 300 s of silence, whatever it was told
-# A full server has more, and some of them open paths or run scripts.
-OFFERED = frozenset(
-    {
-        *("overview", "list_functions", "search_functions_by_name", DECOMPILE),
-        *("disassemble_function", "disassemble_range"),
-        *("get_function_xrefs", "get_callee", "get_xrefs_to"),
-        *("list_segments", "list_imports", "list_strings", "get_bytes", "search_bytes"),
-        *("create_function", "rename_function", "rename_variable", "set_function_prototype"),
-    }
-)
+# A full server has more, and some of them open paths or run scripts. So does its own import,
+# which would read the user's files, since it runs outside the sandbox.
+OFFERED = frozenset(OUR_TOOLS) - {IMPORT}
 
 
 class ExternalServer:
@@ -47,6 +40,7 @@ class ExternalServer:
             for tool in tools
             if tool.name in OFFERED
         }
+        self.tools = tuple(self._tools)
         self.app = Server(
             "ghidra", version=version, on_list_tools=self._list, on_call_tool=self._call
         ).streamable_http_app(stateless_http=True, json_response=True)

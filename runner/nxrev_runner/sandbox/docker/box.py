@@ -69,6 +69,12 @@ class _Containers:
             packed.seek(0)
             self._api.put_archive(self.of("shell"), layout.HANDOUT, packed)
 
+    def start_decompiler(self, server: InsideServer) -> None:
+        name = TEMPLATES["ghidra"]
+        command = ["python", *layout.DECOMPILER_ARGUMENTS, *server.arguments]
+        self._templates = self._templates | {name: self._templates[name] | {"command": command}}
+        self.start("ghidra")
+
     def start(self, part: str) -> None:
         self.create(part)
         self._api.start(self.of(part))
@@ -116,7 +122,7 @@ class _Containers:
                 tmpfs[scratch.path] = _tmpfs_options(scratch)
             elif part in users:
                 mode = "rw" if part in scratch.writers else "ro"
-                binds.append(f"{self._name}-{name}:{scratch.path}:{mode},nocopy")
+                binds.append(f"{self._name}-{name}:{scratch.path_for(part)}:{mode},nocopy")
         for volume in template.get("volumes", ()) if self._with_services else ():
             binds.append(f"{self._project.name}_{volume['source']}:{volume['target']}:ro,nocopy")
         return {"binds": binds, "tmpfs": tmpfs}
@@ -166,7 +172,7 @@ async def open_box(
         await to_its_end(containers.make_volumes, handout)
         await to_its_end(containers.start_shell, handout)
         if isinstance(decompiler, InsideServer):
-            await to_its_end(containers.start, "ghidra")
+            await to_its_end(containers.start_decompiler, decompiler)
         await to_its_end(containers.create, "agent")
         # Attached, so that the agent ends when our end of its input closes.
         command = ["docker", "start", "--attach", "--interactive", containers.of("agent")]

@@ -37,12 +37,23 @@ class Scratch(NamedTuple):
     mib: int
     writers: tuple[str, ...]
     readers: tuple[str, ...] = ()
+    readers_path: str | None = None  # if they have it at another place
 
+    def path_for(self, part: str) -> str:
+        return (part in self.readers and self.readers_path) or self.path
+
+
+# Not at /work: on `local`, the decompiler's own code keeps its path, which may be under that.
+_WORK_FOR_IMPORTS = "/run/work"
+DECOMPILER_ARGUMENTS = (
+    *("-m", "nxrev_ghidra", "--socket", GHIDRA_SOCKET),
+    *("--work", _WORK_FOR_IMPORTS, "--work-as", WORK, HANDOUT),
+)
 
 # Parents come before the folders inside them. The shell is never a mere reader, because some
 # Docker engines drop `noexec` from a volume when they mount it read-only.
 SCRATCH = {
-    "work": Scratch(WORK, 512, ("agent", "shell")),
+    "work": Scratch(WORK, 512, ("agent", "shell"), ("ghidra",), _WORK_FOR_IMPORTS),
     "tmp": Scratch("/tmp", 512, ("agent", "shell")),
     "shm": Scratch("/dev/shm", 64, ("shell",)),
     "home": Scratch(HOME, 256, ("agent",)),

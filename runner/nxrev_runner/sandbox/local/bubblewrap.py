@@ -79,7 +79,7 @@ def _shell(plan: Plan) -> list[str]:
 
 
 def _ghidra(plan: Plan, server: InsideServer) -> list[str]:
-    """It parses hostile files, so it too sees only its own code and the handout."""
+    """It parses hostile files, so it too sees only its own code and the agent's files."""
     own = str(package_path("nxrev_ghidra"))
     packages = [folder for folder in sys.path if folder.endswith("-packages")]
     folders = dict.fromkeys(
@@ -89,10 +89,9 @@ def _ghidra(plan: Plan, server: InsideServer) -> list[str]:
     mounts += ["--setenv", "PYTHONPATH", ":".join([*packages, str(Path(own).parent)])]
     for name, value in server.environment.items():
         mounts += ["--setenv", name, value]
-    program = [sys.executable, "-m", "nxrev_ghidra", "--socket", layout.GHIDRA_SOCKET]
-    program += server.arguments
+    program = [sys.executable, *layout.DECOMPILER_ARGUMENTS, *server.arguments]
     # After the scratch folders, which would hide a Python that is installed under /tmp.
-    return _part("ghidra", plan, [], [*mounts, "--remount-ro", "/", *program, layout.HANDOUT])
+    return _part("ghidra", plan, [], [*mounts, "--remount-ro", "/", *program])
 
 
 def _part(name: str, plan: Plan, root: list[str], rest: list[str]) -> list[str]:
@@ -112,4 +111,4 @@ def _scratch_mounts(part: str) -> Iterator[str]:
     for name, scratch in layout.SCRATCH.items():
         if part in scratch.writers + scratch.readers:
             how = "--bind" if part in scratch.writers else "--ro-bind"
-            yield from (how, f"{_STAGE}/{name}", scratch.path)
+            yield from (how, f"{_STAGE}/{name}", scratch.path_for(part))
