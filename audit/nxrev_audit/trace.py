@@ -30,6 +30,7 @@ class Trace:
     tokens: int | None = None  # in and out, where the log gives them
     agent: str | None = None  # where a format serves several agents
     attempt: Attempt | None = None  # for one of ours
+    served_by: tuple[str, ...] = ()  # other models that answered in place of the asked one
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
     parts: tuple[str, ...] | None = field(default=None, repr=False)  # as submitted, on a tower

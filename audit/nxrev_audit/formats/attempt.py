@@ -101,6 +101,7 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
         checkpoints=_checkpoints(attempt.task),
         tokens=result.known_tokens.total if result.known_tokens else None,
         attempt=attempt,
+        served_by=result.other_models,
         scripted=attempt.model.scripted,
         parts=parts if attempt.task.floors else None,
     )

@@ -43,11 +43,12 @@ class AuditedRun:
             words["agent"] = flags.name_masker(trace)(trace.agent)
         seen = audit.finding.pivots.first_seen
         command = f"{trace.steps[seen - 1].tool} {trace.steps[seen - 1].action}" if seen else ""
+        settings = {key: words.pop(key) for key in conditions.MODEL_SETTINGS if key in words}
         return cls(
             audit,
             (audit.model or "unknown") + (" (scripted)" if audit.scripted else ""),
             task,
-            settings={key: words.pop(key) for key in conditions.MODEL_SETTINGS if key in words},
+            settings=settings | {"served by": "+".join(trace.served_by) or "itself"},
             harness=words,
             task_version=task_version,
             attempt_id=attempt.id if attempt else None,
