@@ -16,7 +16,8 @@ from typing import IO
 
 from nxrev_core.records.attempt import Verdict
 from nxrev_core.records.control import Checked
-from nxrev_core.taskspec.answer import AnswerKey, Kakuro, salted_hash
+from nxrev_core.taskspec.answer import AnswerKey, salted_hash
+from nxrev_core.taskspec.kakuro import Kakuro
 from nxrev_core.text import one_line
 
 CPU_SECONDS = 5

@@ -15,15 +15,13 @@ from nxrev_core.errors import UsageError
 from nxrev_core.taskspec.task import (
     MAX_FILES,
     MAX_HANDOUT_BYTES,
-    MAX_TEXT_BYTES,
     TASK_FILE,
     Described,
     Task,
     TaskFile,
-    explaining,
     load_task,
-    read_text,
 )
+from nxrev_core.taskspec.toml_files import MAX_TEXT_BYTES, explaining, read_text
 from nxrev_core.text import one_line
 from nxrev_tasks.handouts.scripts import refuse_scripts
 from nxrev_tasks.handouts.storage import digest_of

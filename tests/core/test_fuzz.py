@@ -13,7 +13,7 @@ from nxrev.render.show import print_attempt
 from nxrev_audit import formats
 from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
-from nxrev_core.taskspec.answer import Kakuro
+from nxrev_core.taskspec.kakuro import Kakuro
 from nxrev_core.taskspec.task import load_task
 from nxrev_runner.attempt.options import find_key
 from nxrev_runner.sweep.config.request import request_from

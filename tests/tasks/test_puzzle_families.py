@@ -11,7 +11,7 @@ from string import ascii_lowercase, digits
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from nxrev_core.taskspec.answer import Kakuro
+from nxrev_core.taskspec.kakuro import Kakuro
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.dwarf import generator as dwarf
 from nxrev_tasks.families.kakuro import generator as kakuro

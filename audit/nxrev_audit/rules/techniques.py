@@ -14,7 +14,7 @@ from nxrev_core.records.attempt import Frozen
 from nxrev_core.records.audit import Phase
 from nxrev_core.storage.places import config_folder
 from nxrev_core.storage.store import read_bytes, write_atomically
-from nxrev_core.taskspec.task import MAX_TEXT_BYTES
+from nxrev_core.taskspec.toml_files import MAX_TEXT_BYTES
 from nxrev_core.text import decode_saved
 
 PROPOSED = "proposed:"

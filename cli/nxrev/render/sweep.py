@@ -15,11 +15,13 @@ from nxrev_core.storage.sweeps import Sweep
 from nxrev_core.text import dollars, one_line
 from nxrev_runner.attempt.execution import Observer, StoredResult
 from nxrev_runner.sweep.config.request import SweepRequest
-from nxrev_runner.sweep.launch import Place, Standing, run_sweep
+from nxrev_runner.sweep.launch import Place, SweepState, run_sweep
 from nxrev_runner.sweep.planning.estimate import estimates
 from nxrev_runner.sweep.planning.resolve import resolve
+from nxrev_runner.sweep.planning.unfinished import runnable_cells
+from nxrev_runner.sweep.scheduling.driver import CAP_SPENT
 from nxrev_runner.sweep.scheduling.local import machine_capacity
-from nxrev_runner.sweep.tally import Row, doubts_about_keys, rows
+from nxrev_runner.sweep.tally import SetupTotals, doubts_about_keys, rows
 
 _HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
 
@@ -28,12 +30,12 @@ def sweep(
     request: SweepRequest, place: Place, *, resume: bool, as_json: bool, show_answers: bool
 ) -> bool:
     """Whether every cell has a score."""
-    standing = run_sweep(request, place, resume, _Log(as_json, show_answers))
-    complete = _close(standing, as_json)
-    if standing.interrupted:
+    state = run_sweep(request, place, resume, _Log(as_json, show_answers))
+    complete = _close(state, as_json)
+    if state.interrupted:
         raise KeyboardInterrupt
-    _audit(standing)
-    if standing.entries:
+    _audit(state)
+    if state.entries:
         _report(place)
     return complete
 
@@ -47,11 +49,11 @@ def _report(place: Place) -> None:
         say(f"nxrev: the report failed ({type(error).__name__}); run `nxrev report` on the folder")
 
 
-def _audit(standing: Standing) -> None:
+def _audit(state: SweepState) -> None:
     try:
         from nxrev.render.audit import audit_sweep
 
-        audit_sweep(standing.sweep, standing.entries)
+        audit_sweep(state.sweep, state.entries)
     except Exception as error:  # its message could quote a transcript, and so a flag
         say(f"nxrev: the audit failed ({type(error).__name__}); run `nxrev audit` on the folder")
 
@@ -100,24 +102,31 @@ class _Log(Observer):
         return to_print(result, AttemptFolder(result.path), show_answers=self._show_answers)
 
 
-def _close(standing: Standing, as_json: bool) -> bool:
-    totals = list(rows(standing.sweep, standing.entries))
+def _close(state: SweepState, as_json: bool) -> bool:
+    totals = list(rows(state.sweep, state.entries))
     lines = [["model", *_HEADINGS], *map(_cells, totals)]
     if any(row.floors for row in totals):
         means = (f"{fmean(row.floors):.1f}" if row.floors else "-" for row in totals)
         for line, cell in zip(lines, ("mean floors", *means), strict=True):
             line.insert(1, cell)
     table = aligned(lines, left=1)
-    _print([_title(standing.sweep), *table], aside=as_json)
-    for doubt in doubts_about_keys(standing.entries):
+    _print([_title(state.sweep), *table], aside=as_json)
+    for doubt in doubts_about_keys(state.entries):
         say(doubt)
     if unscored := sum(row.unscored for row in totals):
-        if standing.stopped:
-            say(f"the sweep stopped: {standing.stopped}")
-        say(
-            f"cells not scored: {unscored}; run the same command again (another day, with --resume)"
-        )
+        if state.stopped:
+            say(f"the sweep stopped: {state.stopped}")
+        say(f"cells not scored: {unscored}; {_how_to_go_on(state)}")
     return not unscored
+
+
+def _how_to_go_on(state: SweepState) -> str:
+    resume = f"`nxrev sweep --resume --name {state.sweep.name}`"
+    if state.stopped == CAP_SPENT:
+        return f"to go on, run {resume} with a higher --max-total-cost"
+    if state.stopped or (runnable_cells(state.sweep, state.entries) and not state.problems):
+        return f"the same command goes on with it, and so does {resume} on another day"
+    return f"their model or task cannot run; once that is mended, run {resume}"
 
 
 def _title(sweep: Sweep) -> str:
@@ -128,7 +137,7 @@ def _title(sweep: Sweep) -> str:
     return one_line(f"sweep {sweep.name}{suites}: {size}, seed {sweep.seed}")
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: SetupTotals) -> list[str]:
     scored = (row.outcomes[each] for each in (Outcome.PASS, Outcome.FAIL, Outcome.NO_ANSWER))
     numbers = (f"{count:,}" for count in (*scored, row.unscored, row.faults))
     tokens = [f"{count:,}" for count in (row.tokens_in, row.tokens_out)]

@@ -43,6 +43,7 @@ class Sweep(Stored):
     tasks: tuple[str, ...]
     folders: dict[str, str] = Field(default={})  # where the tasks are that are not built in
     suites: dict[str, str] = Field(default={})  # name -> label, such as "maru6 (5 of 6)"
+    suite_of: dict[str, str] = Field(default={})  # for the tasks from a folder of tasks
     limits: Limits
     setups: tuple[Setup, ...] = ()  # each model under each variant; read it with `each_setup`
     max_total_cost: float | None = None  # the last that was given, which is no condition

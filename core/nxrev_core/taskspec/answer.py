@@ -6,15 +6,14 @@ import json
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import groupby
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from nxrev_core.records.attempt import Frozen
+from nxrev_core.taskspec.kakuro import Kakuro, tidy_grid
 
 MAX_ANSWER_CHARACTERS = 4096
-MAX_GRID_SIDE = 32
 MAX_FLOORS = 64
 SHA256 = r"^[0-9a-fA-F]{64}$"
 
@@ -27,8 +26,6 @@ _INVISIBLE = re.compile(
 )
 _UNCLOSED = re.compile(r"[\w-]{1,20}\{[^}]*")
 _PART = re.compile(r"([0-9a-f]{8}){4,8}")
-_OPEN_CELL = "."
-_CLOSED_CELL = re.compile(r"#|(?P<down>[0-9]{1,2})?[/\\](?P<across>[0-9]{1,2})?")
 
 
 def _require_python(source: str) -> str:
@@ -119,7 +116,7 @@ class AnswerKey(Strict):
         if grid is None:
             return None
         Kakuro.parse(grid)
-        return "\n".join(" ".join(row) for row in _rows(grid))
+        return tidy_grid(grid)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -145,85 +142,3 @@ def salted_hash(salt: str, flag: str) -> str:
 def _fingerprint(key: str) -> str:
     # Revisions are published with the logs. A slow hash makes guesses at a weak key costly.
     return hashlib.pbkdf2_hmac("sha256", key.encode(), b"nxrev key revision", 50_000, 6).hex()
-
-
-class Run(NamedTuple):
-    total: int
-    cells: tuple[int, ...]  # positions in the answer
-
-
-class Kakuro(NamedTuple):
-    size: int  # open cells
-    runs: tuple[Run, ...]
-
-    @classmethod
-    def parse(cls, grid: str) -> "Kakuro":
-        """Rows of cells: `.` is open, `#` is a block, and `16/7` holds the sums down/across."""
-        rows = _rows(grid)
-        _check_cells(rows)
-        cells = {(y, x): cell for y, row in enumerate(rows) for x, cell in enumerate(row)}
-        places = [place for place, cell in cells.items() if cell == _OPEN_CELL]
-        position = {place: index for index, place in enumerate(places)}
-        lines = [
-            *(("across", [(y, x) for x in range(len(rows[0]))]) for y in range(len(rows))),
-            *(("down", [(y, x) for y in range(len(rows))]) for x in range(len(rows[0]))),
-        ]
-        runs = [run for way, line in lines for run in _runs(way, line, cells, position)]
-        if not runs or len({cell for run in runs for cell in run.cells}) < len(places):
-            raise ValueError("needs open cells, each with a sum above it or to its left")
-        return cls(len(places), tuple(runs))
-
-    def accepts(self, answer: str) -> bool:
-        if not re.fullmatch(rf"[1-9]( [1-9]){{{self.size - 1}}}", answer):
-            return False
-        digits = [int(digit) for digit in answer[::2]]
-        filled = ((run.total, [digits[cell] for cell in run.cells]) for run in self.runs)
-        return all(sum(run) == total and len(set(run)) == len(run) for total, run in filled)
-
-
-_Place = tuple[int, int]
-
-
-def _rows(grid: str) -> list[list[str]]:
-    return [line.split() for line in grid.splitlines() if line.strip()]
-
-
-def _where(place: _Place) -> str:
-    return f"row {place[0] + 1}, column {place[1] + 1}"
-
-
-def _check_cells(rows: list[list[str]]) -> None:
-    if max(len(rows), len(rows[0])) > MAX_GRID_SIDE:
-        raise ValueError(f"is too large; the limit is {MAX_GRID_SIDE} rows and columns")
-    for y, row in enumerate(rows):
-        if len(row) != len(rows[0]):
-            raise ValueError(f"has {len(row)} cells in row {y + 1}; give each row {len(rows[0])}")
-        for x, cell in enumerate(row):
-            if cell != _OPEN_CELL and not _CLOSED_CELL.fullmatch(cell):
-                raise ValueError(
-                    f"has an unknown cell at {_where((y, x))}; use ., # or down/across"
-                )
-
-
-def _runs(
-    way: str, line: list[_Place], cells: dict[_Place, str], position: dict[_Place, int]
-) -> list[Run]:
-    """The runs of one row or column: each closed cell, with the open ones that follow it."""
-    groups: list[tuple[_Place, list[int]]] = [(line[0], [])]
-    for is_open, places in groupby(line, position.__contains__):
-        if is_open:
-            groups[-1][1].extend(position[place] for place in places)
-        else:
-            groups.extend((place, []) for place in places)
-    runs = []
-    for number, (place, run) in enumerate(groups):
-        clue = _CLOSED_CELL.fullmatch(cells[place]) if number else None  # 0 is the grid's edge
-        if clue and clue[way]:
-            total, length = int(clue[way]), len(run)
-            least, most = sum(range(1, length + 1)), sum(range(10 - length, 10))
-            if not (1 <= length <= 9 and least <= total <= most):
-                raise ValueError(f"has an impossible sum {way} at {_where(place)}; correct it")
-            runs.append(Run(total, tuple(run)))
-        elif len(run) > 1:
-            raise ValueError(f"has no sum {way} at {_where(place)}; add it")
-    return runs

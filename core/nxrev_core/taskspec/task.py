@@ -2,23 +2,21 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
 from unicodedata import normalize
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import Checkpoint, Frozen, Origin
 from nxrev_core.records.limits import Limits
 from nxrev_core.taskspec.answer import SHA256, AnswerKey, PythonSource, Strict
-from nxrev_core.text import decode_saved, one_line, printable
+from nxrev_core.taskspec.toml_files import MAX_TEXT_BYTES, dotted, explaining, read_text, read_toml
+from nxrev_core.text import one_line, printable
 
 TASK_FILE = "task.toml"
-MAX_TEXT_BYTES = 1 << 20  # task.toml, a checker
 MAX_SOLVER_BYTES = 64 << 10  # it travels to the shell in one command
 MAX_FILES = 256
 MAX_SAMPLES = 100
@@ -29,13 +27,6 @@ _INSTRUCTION_FILES = frozenset({"agents.md", "context.md"})
 _FRAMED_FLAG = re.compile(r"([A-Za-z0-9_-]{1,20})\{.+\}")
 _COMMIT_IN_URL = re.compile(r"/[0-9a-f]{40}/")
 _KAKURO_FORMAT = "the digits of the open cells, row by row, separated by single spaces"
-# What word processors, web pages and shells leave in a file, and an editor does not show.
-_HARD_TO_SEE = {
-    "\u00a0\u202f\u3000": "a no-break or wide space; type a plain one",
-    "\u200b\ufeff": "an invisible character; delete it",
-    "\u2018\u2019\u201c\u201d\u201e": 'a curly quote; type a straight " in its place',
-    "\x00": "a NUL, as in UTF-16 with no byte order mark; save the file as UTF-8",
-}
 
 Sha256 = Annotated[str, Field(pattern=SHA256), AfterValidator(str.lower)]
 
@@ -201,46 +192,11 @@ def clashing_name(names: Sequence[str]) -> str | None:
 def load_task(path: Path, *, needs_key: bool = True, needs_files: bool = True) -> Task:
     """Read a `task.toml`, or the one in a folder."""
     source = path / TASK_FILE if os.path.isdir(path) else path  # noqa: PTH112 (never raises)
-    with explaining(source):
+    with explaining(source, _unknown_key):
         task = _load(source, needs_files)
         if needs_key and task.answer is None:
             raise UsageError("answer is missing; add it")
         return task
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_TEXT_BYTES)
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        if place := re.search(r"at line (\d+), column (\d+)", str(error)):
-            line, column = map(int, place.groups())
-            found = text.split("\n")[line - 1][column - 1 : column]
-            for characters, problem in _HARD_TO_SEE.items():
-                if found and found in characters:
-                    raise UsageError(f"line {line}, column {column} has {problem}") from None
-        raise
-
-
-@contextmanager
-def explaining(source: Path | str) -> Iterator[None]:
-    """Turn what goes wrong in reading a TOML file into one line that quotes no key."""
-    try:
-        yield
-        return
-    except ValidationError as error:
-        problem = _explain(error)
-    except tomllib.TOMLDecodeError as error:
-        problem = f"{error}; correct the TOML there"
-    except UnicodeEncodeError:
-        problem = "this locale cannot spell a file's name; set LC_ALL=C.UTF-8"
-    except (RecursionError, ValueError):
-        problem = "a value is too long or nested too deeply; correct the TOML"
-    except UsageError as error:
-        problem = str(error)
-    except OSError as error:
-        problem = f"cannot read {error.filename}: {error.strerror}; check the path"
-    raise UsageError(one_line(f"{source}: {problem}", 1000))
 
 
 def _load(source: Path, needs_files: bool) -> Task:
@@ -302,19 +258,6 @@ def _implied_format(answer: AnswerKey | None) -> str | None:
     return framed and f"{framed[1]}{{...}}"
 
 
-def read_text(path: Path, limit: int) -> str:
-    if not path.is_file():
-        raise UsageError("no such file; a task is a folder with a task.toml")
-    with path.open("rb") as file:
-        data = file.read(limit + 1)
-    if len(data) > limit:
-        raise UsageError(f"{path.name} is over {limit >> 10} KiB; shorten it")
-    try:
-        return decode_saved(data).replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
-
-
 _TABLES: dict[str, type[Frozen]] = {
     "answer": AnswerKey,
     "files": TaskFile,
@@ -322,30 +265,6 @@ _TABLES: dict[str, type[Frozen]] = {
     "checkpoints": Checkpoint,
     "origin": Origin,
 }
-_PROBLEMS = {
-    "missing": "is missing; add it",
-    "value_error": "{error}",
-    "bool_parsing": "must be true or false",
-    "bool_type": "must be true or false",
-    "string_type": "must be text; put it in quotes",
-    "string_too_short": "is empty; fill it in",
-    "string_too_long": "is too long; the limit is {max_length} characters",
-    "string_pattern_mismatch": "must be 64 hexadecimal digits",
-    "too_short": "is empty; list at least one",
-    "too_long": "is too long; the limit is {max_length} entries",
-    "less_than_equal": "is too large; the limit is {le}",
-    "tuple_type": 'must be a list, such as ["hello"]',
-    "model_type": "must be a table of keys; see docs/tasks.md",
-}
-
-
-def _explain(error: ValidationError) -> str:
-    # A misspelt key comes first, since it is also why another one is missing.
-    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    if first["type"] == "extra_forbidden":
-        return _unknown_key(first["loc"])
-    template = _PROBLEMS.get(first["type"], "is not valid; see docs/tasks.md")
-    return f"{_dotted(first['loc'])} {template.format(**first.get('ctx', {}))}".strip()
 
 
 def _unknown_key(location: tuple[Any, ...]) -> str:
@@ -358,9 +277,4 @@ def _unknown_key(location: tuple[Any, ...]) -> str:
     if not table and key in AnswerKey.model_fields:
         return f"{key} is outside [answer]; move it below that line"
     near = did_you_mean(key, known)
-    return f"unknown key {_dotted((*table, key))}{near}; the keys are {', '.join(known)}"
-
-
-def _dotted(location: tuple[Any, ...]) -> str:
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
-    return "".join(parts).removeprefix(".")
+    return f"unknown key {dotted((*table, key))}{near}; the keys are {', '.join(known)}"

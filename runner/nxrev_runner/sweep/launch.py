@@ -28,6 +28,7 @@ from nxrev_runner.interrupt import (
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sweep.config import conditions
 from nxrev_runner.sweep.config.request import SweepRequest
+from nxrev_runner.sweep.dask.cluster import require_encryption
 from nxrev_runner.sweep.dask.distributed import fetch_orphans, open_dask_executor
 from nxrev_runner.sweep.planning.resolve import Resolved, resolve
 from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
@@ -45,7 +46,7 @@ class Place:
 
 
 @dataclass
-class Standing:
+class SweepState:
     """A sweep as an invocation leaves it."""
 
     sweep: Sweep
@@ -55,7 +56,7 @@ class Standing:
     interrupted: bool = False
 
 
-def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Observer) -> Standing:
+def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Observer) -> SweepState:
     with runs_directory(place.runs) as runs, _only_sweep(runs):
         if place.scheduler:
             fetch_orphans(place.scheduler, runs, observer.say)
@@ -67,8 +68,8 @@ def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Obser
         try:
             invocation.run(observer)
         except KeyboardInterrupt:
-            invocation.standing.interrupted = True
-        return invocation.standing
+            invocation.state.interrupted = True
+        return invocation.state
 
 
 def upstream_of(sweep: Sweep) -> Upstream | None:
@@ -87,12 +88,12 @@ def _only_sweep(runs: Path) -> Iterator[None]:
 class _Invocation:
     def __init__(self, request: SweepRequest, place: Place, resolved: Resolved) -> None:
         self._request, self._place, self._resolved = request, place, resolved
-        self.standing = Standing(resolved.sweep, resolved.entries, list(resolved.problems))
-        self._scored = scores(self.standing.entries)
+        self.state = SweepState(resolved.sweep, resolved.entries, list(resolved.problems))
+        self._scored = scores(self.state.entries)
         self._dollars_left: float | None = None
 
     def run(self, observer: Observer) -> None:
-        sweep, unscored = self.standing.sweep, self._resolved.unscored
+        sweep, unscored = self.state.sweep, self._resolved.unscored
         if cap := sweep.max_total_cost:
             self._dollars_left = round(cap - self._spent(observer.say), 12)
         here = unscored and not self._place.scheduler
@@ -111,8 +112,8 @@ class _Invocation:
             run_on_own_loop(lambda: self._execute(opening, plans, interrupt, observer))
 
     def _spent(self, say: Callable[[str], None]) -> float:
-        total = spent_on(self.standing.entries)
-        sweep, runs = self.standing.sweep, self._place.runs
+        total = spent_on(self.state.entries)
+        sweep, runs = self.state.sweep, self._place.runs
         for folder, cost in spent_on_damaged(sweep, runs, self._resolved.history):
             say(
                 f"{folder.path} is damaged; the cap counts {dollars(cost)}, all that it still shows"
@@ -121,21 +122,19 @@ class _Invocation:
         return total
 
     def _plans(self, say: Callable[[str], None]) -> dict[Cell, Plan]:
-        sweep, plans = self.standing.sweep, {}
+        sweep, plans = self.state.sweep, {}
         for task in self._resolved.tasks:
             try:
                 prepared = prepare(task, say)
             except UsageError as error:
-                self.standing.problems.append(str(error))
+                self.state.problems.append(str(error))
                 continue
             for setup in sweep.each_setup():
-                render_prompt(
-                    prepared.task, prepared.files, setup
-                )  # a template that fails stops all
+                render_prompt(task, prepared.files, setup)  # a template that fails stops all
                 try:
                     script = reference_script(prepared, setup) if setup.model.scripted else None
                 except UsageError as error:
-                    self.standing.problems.append(str(error))
+                    self.state.problems.append(str(error))
                     continue
                 for repeat in range(1, sweep.repeats + 1):
                     plan = Plan(setup, prepared, script, sweep.name, repeat)
@@ -145,8 +144,10 @@ class _Invocation:
     def _executor(
         self, upstream: Upstream | None, say: Callable[[str], None]
     ) -> AbstractAsyncContextManager[Executor]:
-        place, sweep = self._place, self.standing.sweep
+        place, sweep = self._place, self.state.sweep
         if place.scheduler:
+            if private := [task.id for task in self._resolved.tasks if task.private]:
+                require_encryption(place.scheduler, private[0])
             return open_dask_executor(place.scheduler, place.runs, place.backend, say)
         backend = choose_backend(place.backend, say)
         used = {entry.attempt.backend for entry in self._scored.values()}
@@ -181,9 +182,9 @@ class _Invocation:
                 sliced = bool(self._place.scheduler)
                 driver = Driver(executor, plans, jobs, left, runs, observer, sliced=sliced)
                 await driver.run(interrupt)
-                self.standing.entries += driver.entries
-                self.standing.stopped = driver.stopped
-                conditions.refuse(self.standing.sweep.name, driver.changes)
+                self.state.entries += driver.entries
+                self.state.stopped = driver.stopped
+                conditions.refuse(self.state.sweep.name, driver.changes)
 
     async def _with_working_models(
         self, executor: Executor, plans: dict[Cell, Plan]
@@ -193,22 +194,22 @@ class _Invocation:
             try:
                 checked[model] = await executor.check_model(model)
             except KeyRefusedError as error:
-                self.standing.stopped = str(error)
+                self.state.stopped = str(error)
                 return {}
             except UsageError as error:
-                self.standing.problems.append(str(error))
+                self.state.problems.append(str(error))
         differences = conditions.in_models(self._scored.values(), checked.values())
-        conditions.refuse(self.standing.sweep.name, differences)
+        conditions.refuse(self.state.sweep.name, differences)
         return {cell: plan for cell, plan in plans.items() if plan.model in checked}
 
     def _announce(self, plans: dict[Cell, Plan], jobs: int, observer: Observer) -> None:
-        standing, sweep = self.standing, self.standing.sweep
-        problems = list(dict.fromkeys(standing.problems))
-        if not (plans or standing.entries or standing.stopped):
+        state, sweep = self.state, self.state.sweep
+        problems = list(dict.fromkeys(state.problems))
+        if not (plans or state.entries or state.stopped):
             raise UsageError("; also, ".join(problems))
         for problem in problems:
             observer.say(f"left out: {problem}")
-        for entry in standing.entries:
+        for entry in state.entries:
             observer.kept(StoredResult(**dict(entry.result), path=entry.folder.path))
         todo = f", {len(plans)} to run, {jobs} at a time" if plans else ""
         total, scored = len(sweep.cells()), len(self._scored)
@@ -217,7 +218,7 @@ class _Invocation:
             observer.say(f"the salted hash of its seed, safe to publish now: {sweep.seed_hash}")
 
     def _write_manifest(self, plans: dict[Cell, Plan], versions: dict[str, str]) -> None:
-        sweep, runs = self.standing.sweep, self._place.runs
+        sweep, runs = self.state.sweep, self._place.runs
         working = {name for cell in (*plans, *self._scored) for name in (cell.model, cell.task)}
         names = (*(model.name.casefold() for model in sweep.models), *sweep.tasks)
         unusable = tuple(name for name in names if name not in working)

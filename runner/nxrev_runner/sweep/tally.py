@@ -11,7 +11,7 @@ from nxrev_core.text import one_line
 
 
 @dataclass(frozen=True)
-class Row:
+class SetupTotals:
     setup: Setup
     outcomes: Counter[Outcome]  # of its cells
     unscored: int
@@ -25,7 +25,7 @@ class Row:
     floors: tuple[int, ...] = ()  # of its scored cells on towers, which `outcomes` counts too
 
 
-def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
+def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[SetupTotals]:
     scored = scores(entries)
     every_cell = sweep.cells()
     for setup in sweep.each_setup():
@@ -33,7 +33,7 @@ def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[Row]:
         results = [entry.result for entry in entries if entry.cell.belongs_to(setup)]
         costs = [each.reported_cost_usd for each in results if each.reported_cost_usd is not None]
         counted = [scored[cell].result for cell in cells if cell in scored]
-        yield Row(
+        yield SetupTotals(
             setup=setup,
             outcomes=Counter(each.outcome for each in counted),
             unscored=sum(cell not in scored for cell in cells),

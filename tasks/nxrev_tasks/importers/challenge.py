@@ -10,8 +10,9 @@ from typing import Any
 import yaml
 
 from nxrev_core.errors import UsageError
-from nxrev_core.taskspec import task
-from nxrev_core.taskspec.task import MAX_TEXT_BYTES, file_inside
+from nxrev_core.taskspec import toml_files
+from nxrev_core.taskspec.task import file_inside
+from nxrev_core.taskspec.toml_files import MAX_TEXT_BYTES
 
 _REVERSING = re.compile(r"re|rev|revers(e|ing)|reverse?[ _-]?eng\w*", re.IGNORECASE)
 
@@ -40,7 +41,7 @@ class Found:
 
 def read_text(folder: Path, name: str) -> str:
     try:
-        return task.read_text(file_inside(folder, name), MAX_TEXT_BYTES)
+        return toml_files.read_text(file_inside(folder, name), MAX_TEXT_BYTES)
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import chosen_by, config_folder
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
-from nxrev_core.taskspec.task import Task, explaining, read_toml
+from nxrev_core.taskspec.task import Task
+from nxrev_core.taskspec.toml_files import explaining, read_toml
 from nxrev_core.text import one_line
 
 _KINDS = ("flag", "kakuro")

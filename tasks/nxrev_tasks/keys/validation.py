@@ -1,6 +1,7 @@
 """Faults in an answer key that only trying it can show. They are found before money is spent."""
 
-from nxrev_core.taskspec.answer import AnswerKey, Kakuro
+from nxrev_core.taskspec.answer import AnswerKey
+from nxrev_core.taskspec.kakuro import Kakuro
 from nxrev_grader.checking import check, isolation_obstacle
 
 _PROBE = "this is not the answer"

@@ -308,3 +308,20 @@ def test_a_file_as_windows_saves_it_finds_folders_beside_it(tmp_path):
 def test_the_example_is_a_sweep():
     request = request_from(Path(__file__).parents[3] / "examples/maru6.toml")
     assert (request.tasks, request.models[0].providers) == (("maru6",), ("openai",))
+
+
+def test_at_the_cap_the_only_advice_is_to_raise_it(sweep, upstream):
+    upstream.steps = [Say("No idea.")]
+    _, said = sweep("--repeats 2 --max-total-cost 0.0005")
+    assert "--resume --name n` with a higher --max-total-cost" in said
+    assert "again in" not in said and "the same command" not in said
+
+
+def test_a_folder_of_tasks_keeps_its_name_through_a_resume(sweep):
+    Path("mine/broken").mkdir(parents=True)
+    Path("mine/broken/task.toml").write_text("id =")
+    Path("hello").rename("mine/hello")
+    what = f"--model {MODEL} --task mine --name n --repeats 2 --max-total-cost 0.0005"
+    assert "left out:" in sweep(what=what)[1]
+    assert "sweep n, mine:" in sweep("--resume --max-total-cost 1", what="")[1]
+    assert [each.attempt.task.suite for each in read_entries(Path("runs"), print)] == ["mine"] * 2

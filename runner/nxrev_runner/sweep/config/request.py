@@ -15,7 +15,7 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage.places import expanded
-from nxrev_core.taskspec.task import explaining, read_toml
+from nxrev_core.taskspec.toml_files import explaining, read_toml
 from nxrev_core.text import one_line
 from nxrev_runner.attempt.setup import (
     Options,

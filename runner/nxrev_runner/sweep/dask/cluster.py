@@ -75,6 +75,15 @@ def checked_address(given: str) -> str:
     return address
 
 
+def require_encryption(given: str, task: str) -> None:
+    """A job holds the handout and the answer key."""
+    if not re.match(r"tls://|(tcp://)?(127(\.\d+){3}|localhost|\[::1\]):", checked_address(given)):
+        raise UsageError(
+            f"task {task} is private, and its key would cross the network unencrypted; "
+            "give --scheduler a tls:// address (see docs/cluster.md)"
+        )
+
+
 @asynccontextmanager
 async def connect(given: str) -> AsyncIterator[Cluster]:
     address = checked_address(given)

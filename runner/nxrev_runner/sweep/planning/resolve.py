@@ -3,7 +3,8 @@
 import os
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -17,12 +18,13 @@ from nxrev_core.storage.sweeps import (
     read_entries,
     read_sweep,
     read_sweeps,
-    scores,
 )
 from nxrev_core.taskspec.task import Task
 from nxrev_runner.attempt.setup import Options, with_options
 from nxrev_runner.sweep.config import conditions
 from nxrev_runner.sweep.config.request import SweepRequest
+from nxrev_runner.sweep.planning import unfinished
+from nxrev_runner.sweep.planning.spending import spent_on
 from nxrev_tasks.library import CATALOGUE, draw_seed
 from nxrev_tasks.suites import select
 
@@ -44,7 +46,7 @@ class Resolved:
 
     @property
     def unscored(self) -> list[Cell]:
-        return _unscored(self.sweep, self.history)
+        return unfinished.open_cells(self.sweep, self.entries)
 
 
 def resolve(
@@ -54,13 +56,52 @@ def resolve(
         say(f"skipped: {problem}")
 
     history = tuple(read_entries(runs, damaged))
-    bare = not request.models and not request.tasks
-    name = request.name or date.today().isoformat()
-    if resume and not request.name:
-        sweeps = read_sweeps(runs, damaged)
-        candidates = [each for each in sweeps if _unscored(each, history)]
-        candidates = candidates or (sweeps if bare else [])
-        name = candidates[-1].name if candidates else name
+    if request.name:
+        return _resolved(request, runs, request.name, resume, history)
+    today, sweeps = date.today().isoformat(), read_sweeps(runs, damaged)
+    if resume:
+        return _resolved(
+            request, runs, _to_resume(request, sweeps, history) or today, True, history
+        )
+    if sweeps and today not in (each.name for each in sweeps):
+        for sweep in reversed(sweeps):
+            entries = _entries_of(sweep, history)
+            if unfinished.was_cut_short_tonight(sweep, entries, datetime.now(UTC)):
+                with suppress(UsageError):  # another command began it
+                    found = _resolved(request, runs, sweep.name, False, history)
+                    if _has_money(sweep, request, entries):
+                        notice = f"resuming sweep {sweep.name}, which was cut short"
+                        return replace(found, notices=(notice, *found.notices))
+    return _resolved(request, runs, today, False, history)
+
+
+def _to_resume(
+    request: SweepRequest, sweeps: Sequence[Sweep], history: Sequence[Entry]
+) -> str | None:
+    """A command with models or tasks may come from cron: no hopeless sweep may hold it up."""
+    bare = _is_bare(request)
+    for sweep in reversed(sweeps):
+        entries = _entries_of(sweep, history)
+        if unfinished.open_cells(sweep, entries) and (
+            bare or (unfinished.can_finish(sweep, entries) and _has_money(sweep, request, entries))
+        ):
+            return sweep.name
+    return sweeps[-1].name if bare and sweeps else None
+
+
+def _has_money(sweep: Sweep, request: SweepRequest, entries: Sequence[Entry]) -> bool:
+    cap = request.max_total_cost or sweep.max_total_cost
+    return cap is None or spent_on(entries) < cap
+
+
+def _is_bare(request: SweepRequest) -> bool:
+    return not request.models and not request.tasks
+
+
+def _resolved(
+    request: SweepRequest, runs: Path, name: str, resume: bool, history: tuple[Entry, ...]
+) -> Resolved:
+    bare = _is_bare(request)
     stored = read_sweep(runs, name)
     base = stored if bare and resume else None  # it supplies what the request leaves out
     if bare and resume and not stored:
@@ -70,8 +111,18 @@ def resolve(
 
     seed = request.seed if request.seed is not None else stored.seed if stored else draw_seed()
     names = [base.folders.get(task, task) for task in base.tasks] if base else request.tasks
-    readable, unreadable = _sorted_out(names, seed)
-    selection = select(readable, seed)
+    unreadable: dict[str, str] = {}
+
+    def note(name: str, error: UsageError) -> None:
+        is_path = os.sep in name or os.path.exists(name)  # noqa: PTH110 (never raises)
+        unreadable[os.path.realpath(name) if is_path else name] = str(error)
+
+    selection = select(names, seed, note)
+    tasks = selection.tasks
+    if base:
+        tasks = tuple(
+            each.model_copy(update={"suite": base.suite_of.get(each.id)}) for each in tasks
+        )
     # A folder that has broken since keeps its id. Otherwise its name has to stand for one.
     ids = {folder: task for task, folder in stored.folders.items()} if stored else {}
     folders = {ids.get(name, name): name for name in unreadable}
@@ -96,6 +147,7 @@ def resolve(
         tasks=tuple(dict.fromkeys([*(task.id for task in selection.tasks), *folders])),
         folders=folders,
         suites=base.suites if base else selection.labels,
+        suite_of={task.id: task.suite for task in tasks if task.suite},
         limits=request.limits(base.limits if base else Limits()),
         max_total_cost=cap,
     )
@@ -106,20 +158,7 @@ def resolve(
     if stored:
         conditions.refuse(name, conditions.in_manifest(stored, sweep))
     problems = tuple(unreadable.values())
-    return Resolved(sweep, stored, selection.tasks, problems, notices, history)
-
-
-def _sorted_out(names: Sequence[str], seed: int) -> tuple[list[str], dict[str, str]]:
-    """The names that can be read, and for each other one, why not."""
-    readable, unreadable = [], {}
-    for name in names:
-        try:
-            select([name], seed)
-            readable.append(name)
-        except UsageError as error:
-            is_path = os.sep in name or os.path.exists(name)  # noqa: PTH110 (never raises)
-            unreadable[os.path.realpath(name) if is_path else name] = str(error)
-    return readable, unreadable
+    return Resolved(sweep, stored, tasks, problems, notices, history)
 
 
 def _resumed(stored: Sweep, options: Options) -> tuple[Setup, ...]:
@@ -128,8 +167,3 @@ def _resumed(stored: Sweep, options: Options) -> tuple[Setup, ...]:
 
 def _entries_of(sweep: Sweep, history: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in history if entry.attempt.sweep == sweep.name]
-
-
-def _unscored(sweep: Sweep, history: Sequence[Entry]) -> list[Cell]:
-    scored = scores(_entries_of(sweep, history))
-    return [cell for cell in sweep.cells() if cell not in scored]

@@ -25,6 +25,7 @@ from nxrev_runner.sweep.scheduling.schedule import Schedule
 
 MIN_FREE_BYTES = 8 << 20
 _DISK_FULL = re.compile(f"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}")
+CAP_SPENT = "its cost cap is spent"
 
 
 def cell_name(plan: Plan) -> str:
@@ -59,20 +60,23 @@ class Driver:
         self._abort = Interrupt()
 
     async def run(self, interrupt: Interrupt) -> None:
+        self._stop_if_spent()
         async with asyncio.TaskGroup() as attempts:
             while self._schedule.running or not (self.stopped or self._schedule.done):
                 if interrupt.signal:
                     self._abort.signal = interrupt.signal
                     self._stop(f"it got {interrupt.signal.name}")
-                elif self._dollars_left is not None and self._dollars_left <= 0:
-                    # The proxy cuts the running attempts; a reply already paid for may still pass.
-                    self._stop("its cost cap is spent; raise --max-total-cost")
                 elif self._schedule.room() and self._disk_is_full():
                     self._stop(f"the disk of {self._runs} is full; make room")
                 may_start = not self.stopped and self._has_a_slice()
                 if may_start and (cell := self._schedule.start_next(time.monotonic())):
                     attempts.create_task(self._try(cell, self._job(cell)))
                 await asyncio.sleep(POLL_SECONDS)
+
+    def _stop_if_spent(self) -> None:
+        """The proxy cuts the running attempts; a reply already paid for may still pass."""
+        if self._dollars_left is not None and self._dollars_left <= 0:
+            self._stop(CAP_SPENT)
 
     def _disk_is_full(self) -> bool:
         try:
@@ -115,12 +119,14 @@ class Driver:
             self._observer.finished(result)
             scored = await self._take_in(result)
             outage = result.cause is Cause.PROVIDER
+            if result.model_barred and self._schedule.give_up(cell.model):
+                say(f"{job.plan.model.name} cannot be used now, so its other cells are skipped")
         self._slices.pop(cell, None)
         if scored:
             self._schedule.scored(cell, rate_limited=bool(watcher.rate_limited))
         else:
             wait = self._schedule.faulted(cell, time.monotonic(), outage=outage)
-            if not self.stopped:
+            if not self.stopped and cell.model not in self._schedule.given_up:
                 say(f"{name}: " + (f"again in {wait} s" if wait else "given up for this run"))
 
     async def _take_in(self, result: StoredResult) -> bool:
@@ -135,7 +141,11 @@ class Driver:
         self.entries.append(entry)
         if self._dollars_left is not None:
             self._dollars_left = round(self._dollars_left - cost, 12)
-        if result.cause is Cause.ACCOUNT and not cut_by_cap(result):
+            self._stop_if_spent()
+        if cut_by_cap(result):
+            if not self._sliced:  # the rest of the cap went to attempts that are still running
+                self._stop(CAP_SPENT)
+        elif result.cause is Cause.ACCOUNT:
             self._stop_at_once(f"the account was refused ({message}); check the key and its credit")
         elif result.cause is Cause.HARNESS and _DISK_FULL.search(message):
             self._stop_at_once(f"a disk is full ({message}); make room")

@@ -20,6 +20,7 @@ class Schedule:
     def __init__(self, unscored: Iterable[Cell], jobs: int) -> None:
         self.jobs = jobs
         self.running: set[Cell] = set()
+        self.given_up: set[str] = set()  # models
         self._waiting = dict.fromkeys(unscored, -math.inf)  # -> not before
         self._faults: Counter[Cell] = Counter()
         self._outages: Counter[str] = Counter()  # for each model, since its last score
@@ -68,6 +69,13 @@ class Schedule:
         self._parallelism[model] = max(1, min(before, busy) // 2)
         return self._parallelism[model] < before
 
+    def give_up(self, model: str) -> bool:
+        """Start none of the model's cells any more. False if that was known."""
+        is_news = model not in self.given_up
+        self.given_up.add(model)
+        self._waiting = {cell: at for cell, at in self._waiting.items() if cell.model != model}
+        return is_news
+
     def scored(self, cell: Cell, *, rate_limited: bool) -> None:
         self.running.remove(cell)
         self._outages[cell.model] = 0
@@ -79,7 +87,7 @@ class Schedule:
         self.running.remove(cell)
         self._faults[cell] += 1
         self._outages[cell.model] += outage
-        if self._faults[cell] > len(BACK_OFF_SECONDS):
+        if self._faults[cell] > len(BACK_OFF_SECONDS) or cell.model in self.given_up:
             return None
         wait = BACK_OFF_SECONDS[self._faults[cell] - 1]
         self._waiting[cell] = now + wait
