@@ -13,17 +13,18 @@ import venv
 from nxrev_core.storage.cache import cache_dir
 
 VERSION = "0.3.298"
+FRAMES = ("pandas", "pyarrow")  # for its data frames
 
 
 def python_with_inspect():
-    home = cache_dir() / f"inspect-{VERSION}-{sys.implementation.cache_tag}"
+    home = cache_dir() / f"inspect-{VERSION}-frames-{sys.implementation.cache_tag}"
     python, ready = home / "bin" / "python", home / "ready"
     home.mkdir(parents=True, exist_ok=True)
     with (home / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (ready.exists() and python.exists()):
             venv.create(home, symlinks=True)
-            install = ["install", "--quiet", "--no-compile", f"inspect-ai=={VERSION}"]
+            install = ["install", "--quiet", "--no-compile", f"inspect-ai=={VERSION}", *FRAMES]
             subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
             ready.touch()
         (packages,) = home.glob("lib/python*/site-packages")

@@ -34,10 +34,15 @@ def export(
     no_transcripts: NoTranscriptsOption = False,
 ) -> None:
     """Write attempts as ATIF, Inspect logs or CSV."""
-    from nxrev.render import export as render
-    from nxrev.report_filters import filters_from
+    from nxrev.render.export import exported
+    from nxrev.render.terminal import say
+    from nxrev_core.storage.places import expanded
+    from nxrev_report import pipeline
     from nxrev_report.attempts.disclosure import Disclosure
+    from nxrev_report.attempts.filters import filters_from
 
     filters = filters_from(sweep, since, suite, model, scripted=scripted)
     disclosure = Disclosure(transcripts=not no_transcripts, flags=show_flags, seeds=show_seeds)
-    render.export(runs, kind, out, filters, disclosure)
+    out = expanded(out)
+    loaded, files = pipeline.export(expanded(runs), kind, out, filters, disclosure, say)
+    exported(loaded, out, files, has_transcripts=disclosure.transcripts and kind != "csv")

@@ -38,8 +38,8 @@ def report(
 ) -> None:
     """Print the leaderboard, and write the dashboard."""
     from nxrev.render import report as render
-    from nxrev.report_filters import filters_from
     from nxrev_report.attempts.disclosure import Disclosure
+    from nxrev_report.attempts.filters import filters_from
 
     render.report(
         runs,

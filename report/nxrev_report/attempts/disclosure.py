@@ -1,14 +1,18 @@
-"""What a report or an export may give away, and how it keeps secret seeds to itself."""
+"""What a report or an export may give away, and what stands in for seeds and addresses."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from nxrev_core.api_keys import is_openrouter
 from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Attempt
+from nxrev_core.rules.conditions import condition_of
+from nxrev_core.storage.sweeps import Sweep
+from nxrev_tasks.families.registry import FAMILIES
 
 _NUMBER = re.compile("[0-9]+")
-_SEED_IN_ID = re.compile("(?<=-)[0-9]{1,20}(?![0-9])")
+_GENERATED_ID = re.compile(f"(?:{'|'.join(FAMILIES)})-([0-9]{{1,20}})(?![0-9])")
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,31 @@ class HiddenSeeds:
         task = attempt.task.model_copy(update=names)
         return attempt.model_copy(update={"task": task, "sweep": sweep})
 
+    def in_sweep(self, sweep: Sweep) -> Sweep:
+        names = {
+            "name": self.in_text(sweep.name),
+            "tasks": tuple(map(self.in_text, sweep.tasks)),
+            "folders": {self.in_text(task): path for task, path in sweep.folders.items()},
+        }
+        return sweep.model_copy(update=names)
+
+
+def without_addresses(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """A server that the user gave no name gets a number, since its address is a lab's own."""
+    names: dict[str, str] = {}
+
+    def renamed(attempt: Attempt) -> Attempt:
+        if attempt.model.server_name or is_openrouter(attempt.model.base_url):
+            return attempt
+        name = names.setdefault(condition_of(attempt).server, f"unnamed {len(names) + 1}")
+        condition = attempt.condition and attempt.condition.model_copy(update={"server": name})
+        model = attempt.model.model_copy(update={"server_name": name})
+        return attempt.model_copy(update={"model": model, "condition": condition})
+
+    return list(map(renamed, attempts))
+
 
 def secret_seeds_of_folder(attempt_folder: PurePath) -> list[int]:
     """For an attempt whose record was not read: its task's folder is named for the task."""
-    seeds = map(int, _SEED_IN_ID.findall(attempt_folder.parent.name))
+    seeds = map(int, _GENERATED_ID.findall(attempt_folder.parent.name))
     return [seed for seed in seeds if seed > LARGEST_PUBLIC_SEED]

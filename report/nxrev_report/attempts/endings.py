@@ -5,7 +5,7 @@ from contextlib import suppress
 from nxrev_core.records.attempt import Cause
 from nxrev_core.rules.rescoring import CUT_SHORT
 from nxrev_core.storage.store import DamagedFileError
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.attempts.row import AttemptRow
 
 SENTENCES = {
     Cause.ACCEPTED: "The grader accepted the model's answer.",

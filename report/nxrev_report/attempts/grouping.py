@@ -1,169 +1,200 @@
 """Which attempts may be pooled. What differs gets a name of its own, which says how."""
 
-import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
-from urllib.parse import urlsplit
 
-from nxrev_core.records.attempt import Attempt, TaskConditions
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_core.records.attempt import Cause
+from nxrev_core.rules.conditions import (
+    MODEL_SETTINGS,
+    condition_of,
+    described,
+    differing,
+    digest,
+    statement_of,
+)
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_report.attempts.key_revisions import awaiting_rescore
+from nxrev_report.attempts.row import AttemptRow
+from nxrev_report.attempts.suites import shadows_a_built_in
 
-Conditions = dict[str, str]
+Described = dict[str, str]
 Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
 
-_RULES = "\n# Rules\n"  # in the prompt, where the task's part ends
-_PARTS = {"opencode": "agent", "decompiler": "decompiler"}
+SERVED_BY = "served by"
+_AS_ASKED = "itself"
+_OWN_TO_A_MODEL = (*MODEL_SETTINGS, SERVED_BY)
 
 
 class AttemptGroup(NamedTuple):
     name: str
-    conditions: Conditions
+    conditions: Described
     mixed: tuple[str, ...] = ()  # the lesser conditions in which its attempts differ
 
 
-def models(attempts: Sequence[Attempt]) -> list[AttemptGroup]:
-    """The leaderboard's row for each attempt."""
-    keys = [
-        (each.model.name.casefold(), each.model.scripted, _pairs(_model(each)), _harness(each))
-        for each in attempts
+class GroupedAttempt(NamedTuple):
+    """An attempt, and the row and the column of the report that it counts in."""
+
+    row: AttemptRow
+    model: AttemptGroup
+    task: AttemptGroup
+    needs_rescore: bool  # its task's key has changed since, so it is in no score
+
+    @property
+    def is_scored(self) -> bool:
+        return not self.row.is_fault and not self.needs_rescore
+
+
+class _ModelKey(NamedTuple):
+    model: tuple[str, bool]
+    variant: str | None
+    conditions: tuple[tuple[str, str], ...]
+
+
+def grouped(rows: Sequence[AttemptRow]) -> list[GroupedAttempt]:
+    """Towers have limits and a ranking of their own, so they set no other row apart."""
+    models: dict[AttemptFolder, AttemptGroup] = {}
+    for own in by_key(rows, lambda row: row.is_tower).values():
+        models |= dict(zip((row.folder for row in own), _models(own), strict=True))
+    tasks = list(zip(rows, _tasks(rows), strict=True))
+    instances = by_key(tasks, lambda pair: (pair[1].name, pair[0].attempt.task.id)).values()
+    outdated = {each for own in instances for each in awaiting_rescore([row for row, _ in own])}
+    return [
+        GroupedAttempt(row, models[row.folder], task, row.folder in outdated) for row, task in tasks
     ]
-    members = _members(keys, attempts)
-    # A model's settings are its own; another budget sets a row apart from every other.
-    harness_differs = _differing(dict(key[3]) for key in members)
-    groups: dict[Hashable, AttemptGroup] = {}
+
+
+def by_key(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def model_of(row: AttemptRow) -> tuple[str, bool]:
+    """The same for all of a model's rows. A server may respell an id."""
+    return row.attempt.model.name.casefold(), row.attempt.model.scripted
+
+
+def _models(rows: Sequence[AttemptRow]) -> list[AttemptGroup]:
+    """The leaderboard's row for each attempt."""
+    caps = _caps_reached(rows)
+    keys = {
+        row.folder: _ModelKey(model_of(row), row.attempt.variant, (*_described(row, caps).items(),))
+        for row in rows
+    }
+    members = by_key(rows, lambda row: keys[row.folder])
+    groups: dict[_ModelKey, AttemptGroup] = {}
     for key, own in members.items():
-        differs = _differing(dict(other[2]) for other in members if other[:2] == key[:2])
-        conditions = dict(key[2] + key[3])
-        name = own[-1].model.name + (" (scripted)" if key[1] else "")
+        # A variant's name stands for its conditions, until they change under that name.
+        alike = [other for other in members if other.variant == key.variant]
+        # A model's settings are its own; another budget sets a row apart from every other.
+        differs = {*differing(dict(other.conditions) for other in alike)} - {*_OWN_TO_A_MODEL}
+        differs |= {*differing(dict(each.conditions) for each in alike if each.model == key.model)}
+        # Another agent or decompiler has another version, which is no further news.
+        differs -= {f"{what} version" for what in differs if _settles_version(what, key, alike)}
+        conditions = dict(key.conditions)
+        differs = (
+            differs - {SERVED_BY} if conditions[SERVED_BY] == _AS_ASKED else {*differs, SERVED_BY}
+        )
+        model = own[-1].attempt.model
+        name = model.name + (f" / {key.variant}" if key.variant else "")
+        name += " (scripted)" if model.scripted else ""
         lesser = _lesser(own)
         groups[key] = AttemptGroup(
-            _named(name, conditions, differs | harness_differs, groups.values()),
+            _named(name, conditions, differs, groups.values()),
             conditions | {what: ", ".join(values) for what, values in lesser.items()},
             tuple(what for what, values in lesser.items() if len(values) > 1),
         )
-    return [groups[key] for key in keys]
+    return [groups[keys[row.folder]] for row in rows]
 
 
-def tasks(
-    rows: Sequence[AttemptRow], shadows: Callable[[TaskConditions], bool]
-) -> list[AttemptGroup]:
-    """The task for each attempt. `shadows` tells a user's task that has a built-in one's id."""
-    builds: dict[Hashable, list[Conditions]] = defaultdict(list)
-    attempts, keys = [row.attempt for row in rows], []
-    for attempt in attempts:
-        task, conditions = attempt.task, _task(attempt)
-        if origin := task.origin:
-            # Seeds differ in files and prompt by design. Only one seed can show a real change.
-            seen = builds[origin.family, origin.seed, origin.toolchain]
-            if conditions not in seen:
-                seen.append(conditions)
-            changed = " and ".join(sorted(_differing([seen[0], conditions])))
-            build = f"{seen.index(conditions) + 1}, other {changed}" if changed else "1"
-            conditions = {"toolchain": origin.toolchain or "none", "build": build}
-        kind = "generated" if task.origin else "not built in" if shadows(task) else ""
-        keys.append((task.family_or_id, kind, _pairs(conditions)))
-    members = _members(keys, attempts)
-    variants: dict[tuple[str, str], list[Conditions]] = defaultdict(list)
-    for name, kind, pairs in members:
-        variants[name, kind].append(dict(pairs))
-    groups: dict[Hashable, AttemptGroup] = {}
-    for key, own in members.items():
-        name, kind, pairs = key
-        conditions, differs = dict(pairs), _differing(variants[name, kind])
-        if kind == "not built in" or (kind and (name, "") in variants):
-            name += f" ({kind})"
-        # In the order of their use, since an order by size would tell something of hidden ones.
-        if seeds := dict.fromkeys(each.task.origin.seed for each in own if each.task.origin):
-            conditions["seeds"] = rows[0].hidden.in_text(", ".join(map(str, seeds)))
-        groups[key] = AttemptGroup(_named(name, conditions, differs, groups.values()), conditions)
-    return [groups[key] for key in keys]
+def _settles_version(what: str, key: _ModelKey, others: Iterable[_ModelKey]) -> bool:
+    """Whether all rows with this row's agent, say, have the same version of it."""
+    described_others = (dict(other.conditions) for other in others)
+    same = [each for each in described_others if each[what] == dict(key.conditions)[what]]
+    return f"{what} version" not in differing(same)
 
 
-def _model(attempt: Attempt) -> Conditions:
-    model = attempt.model
+def _described(row: AttemptRow, caps_reached: Collection[float]) -> Described:
+    condition = condition_of(row.attempt)
+    words = described(condition) | {
+        "outcome rules": str(row.attempt.rules_version),
+        SERVED_BY: "+".join(sorted(row.result.other_models)) or _AS_ASKED,
+    }
+    return words if condition.limits.max_cost in caps_reached else words | {"max_cost": "none"}
+
+
+def _caps_reached(rows: Sequence[AttemptRow]) -> set[float]:
+    """A cap on cost that no attempt reached, under it or not, changed nothing."""
+    dearest = max(row.result.reported_cost_usd or row.result.cost_usd or 0 for row in rows)
     return {
-        "revision": model.revision or "unknown",
-        "effort": model.reasoning_effort or "default",
-        "providers": "+".join(model.providers) or "any",
-        "server": _host(model.base_url) if model.base_url else "default",
+        cap
+        for row in rows
+        if (cap := row.attempt.limits.max_cost)
+        and (dearest >= cap or row.result.cause is Cause.COST_LIMIT)
     }
 
 
-def _host(url: str) -> str:
-    """The rest of an address may hold a password."""
-    try:
-        return urlsplit(url).hostname or "unknown"
-    except ValueError:
-        return "unknown"
-
-
-def _harness(attempt: Attempt) -> tuple[tuple[str, str], ...]:
-    limits = {name: "none" if value is None else f"{value:.12g}" for name, value in attempt.limits}
-    parts = {name: attempt.versions.get(part, "unknown") for part, name in _PARTS.items()}
-    return _pairs(limits | parts | {"prompt rules": _digest(_prompt_parts(attempt)[1])})
-
-
-def _task(attempt: Attempt) -> Conditions:
-    files = json.dumps(attempt.task.files, sort_keys=True)
-    return {"files": _digest(files), "prompt": _digest(_prompt_parts(attempt)[0])}
-
-
-def _prompt_parts(attempt: Attempt) -> tuple[str, str]:
-    """The task's part and the harness's, less the limits, which are conditions of their own."""
-    about, found, rules = attempt.prompt.rpartition(_RULES)
-    limits = attempt.limits
-    for stated in (
-        f"{limits.max_calls} model calls and {limits.timeout:g} seconds",
-        f"submit {limits.max_submissions} times",
-        f"; the first rejection adds {limits.retry_calls} calls",
-    ):
-        rules = rules.replace(stated, "")
-    return (about, rules) if found else (rules, "")
-
-
-def _lesser(attempts: Iterable[Attempt]) -> dict[str, list[str]]:
+def _lesser(rows: Iterable[AttemptRow]) -> dict[str, list[str]]:
     """What is listed, and splits no row."""
     values: dict[str, set[str]] = defaultdict(set)
-    for each in attempts:
-        values["id"].add(each.model.id)
-        values["back end"].add(each.backend)
-        for part, version in each.versions.items():
-            if part not in _PARTS:
+    for attempt in (row.attempt for row in rows):
+        values["id"].add(attempt.model.id)
+        values["back end"].add(attempt.backend)
+        in_the_condition = ("decompiler", condition_of(attempt).agent)
+        for part, version in attempt.versions.items():
+            if part not in in_the_condition:
                 values[f"{part} version"].add(version)
     return {what: sorted(found) for what, found in values.items()}
 
 
-def _members(keys: Sequence[Key], attempts: Sequence[Attempt]) -> dict[Key, list[Attempt]]:
-    members = defaultdict(list)
-    for key, attempt in zip(keys, attempts, strict=True):
-        members[key].append(attempt)
-    return members
-
-
-def _differing(variants: Iterable[Conditions]) -> set[str]:
-    first, *others = variants
-    return {what for other in others for what in first if first[what] != other[what]}
+def _tasks(rows: Sequence[AttemptRow]) -> list[AttemptGroup]:
+    """The task for each attempt."""
+    builds: dict[Hashable, list[Described]] = defaultdict(list)
+    keys = {}
+    for row in rows:
+        task = row.attempt.task
+        files = digest(json.dumps(task.files, sort_keys=True))
+        conditions = {"files": files, "prompt": statement_of(row.attempt)}
+        if origin := task.origin:
+            # Seeds differ in files and prompt by design. Only one seed can show a real change.
+            seen = builds[origin, task.floors]
+            if conditions not in seen:
+                seen.append(conditions)
+            changed = " and ".join(sorted(differing([seen[0], conditions])))
+            build = f"{seen.index(conditions) + 1}, other {changed}" if changed else "1"
+            conditions = {"toolchain": origin.toolchain or "none", "build": build}
+            conditions["generator"] = str(origin.version or 1)
+            if row.is_tower:
+                conditions["floors"] = str(task.floors)
+        conditions["may run"] = ", ".join(task.may_run) or "nothing"
+        kind = "generated" if origin else "not built in" if shadows_a_built_in(task) else ""
+        keys[row.folder] = (task.family_or_id, kind, (*conditions.items(),))
+    members = by_key(rows, lambda row: keys[row.folder])
+    namesakes = by_key(members, lambda key: key[:2])
+    groups: dict[Hashable, AttemptGroup] = {}
+    for key, own in members.items():
+        name, kind, pairs = key
+        conditions = dict(pairs)
+        differs = differing(dict(other[2]) for other in namesakes[name, kind])
+        if kind == "not built in" or (kind and (name, "") in namesakes):
+            name += f" ({kind})"
+        # In the order of their use, since an order by size would tell something of hidden ones.
+        origins = (row.attempt.task.origin for row in own)
+        if seeds := dict.fromkeys(str(origin.seed) for origin in origins if origin):
+            conditions["seeds"] = own[0].hidden.in_text(", ".join(seeds))
+        groups[key] = AttemptGroup(_named(name, conditions, differs, groups.values()), conditions)
+    return [groups[keys[row.folder]] for row in rows]
 
 
 def _named(
-    name: str, conditions: Conditions, differs: set[str], taken: Collection[AttemptGroup]
+    name: str, conditions: Described, differs: Collection[str], taken: Collection[AttemptGroup]
 ) -> str:
     if shown := [f"{what} {value}" for what, value in conditions.items() if what in differs]:
         name += f" [{', '.join(shown)}]"
     while any(name == group.name for group in taken):  # a label can imitate any name
         name += "'"
     return name
-
-
-def _pairs(conditions: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple(conditions.items())
-
-
-def sha256(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-def _digest(text: str) -> str:
-    return sha256(text)[:8]

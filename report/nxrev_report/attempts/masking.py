@@ -10,7 +10,7 @@ from nxrev_core.transcript.conversation import transcript
 from nxrev_core.transcript.masking import Mask
 from nxrev_core.transcript.part_masking import part_masker
 from nxrev_core.transcript.steps import Draft, flatten, text_at
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.attempts.row import AttemptRow
 
 PRIVATE_MASK = "[PRIVATE]"
 

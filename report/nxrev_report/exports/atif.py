@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from nxrev_core.records.attempt import Json, Outcome
+from nxrev_core.records.attempt import Json
 from nxrev_core.storage.folder import path_part
 from nxrev_core.transcript.conversation import Message
+from nxrev_report.attempts.grouping import GroupedAttempt
 from nxrev_report.exports.content import (
     WITHHELD,
     ExportedAttempt,
     ExportedCall,
     ExportOptions,
-    Subject,
     cached,
     content_of,
 )
@@ -22,19 +22,19 @@ from nxrev_report.exports.output import new_files
 SCHEMA = "ATIF-v1.8"
 
 
-def write(subjects: Sequence[Subject], out: Path, options: ExportOptions) -> int:
+def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions) -> int:
     taken: Counter[str] = Counter()
-    with new_files(out, transcripts=options.transcripts) as folder:
-        for subject in subjects:
-            attempt = subject.row.attempt
+    with new_files(out, transcripts=options.disclosure.transcripts) as folder:
+        for grouped in attempts:
+            attempt = grouped.row.attempt
             parts = (attempt.model.name, attempt.task.id, attempt.id)
             # In ASCII, so that the name's length in bytes is bounded too.
             stem = "_".join(path_part(part.encode("ascii", "replace").decode()) for part in parts)
             taken[stem.lower()] += 1
             suffix = f"~{taken[stem.lower()]}" if taken[stem.lower()] > 1 else ""
-            text = json.dumps(document(content_of(subject, options)), indent=1)
+            text = json.dumps(document(content_of(grouped, options)), indent=1)
             (folder / f"{stem}{suffix}.json").write_text(text + "\n", encoding="ascii")
-    return len(subjects)
+    return len(attempts)
 
 
 def document(content: ExportedAttempt) -> Json:
@@ -45,7 +45,7 @@ def document(content: ExportedAttempt) -> Json:
     verdict = {
         "benchmark": "nxrev generated" if attempt.task.origin else "nxrev",
         "category": "rev",
-        "reward": None if result.outcome is Outcome.FAULT else int(result.outcome is Outcome.PASS),
+        "reward": content.score,
         "flag": content.accepted,
         "answers": [each.model_dump() for each in content.submissions],
         "transcript_withheld": not content.conversation,

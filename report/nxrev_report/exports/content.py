@@ -1,20 +1,23 @@
 """What any export may say of an attempt. All text is masked here, so that no format can forget."""
 
+import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from nxrev_core.records.attempt import CallEnd, GradedAnswer, Json, TaskConditions, Tokens, Verdict
+from nxrev_core.records.attempt import CallEnd, GradedAnswer, Json, Tokens, Verdict
+from nxrev_core.rules.conditions import condition_of
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
 from nxrev_core.transcript.masking import Mask
-from nxrev_report.attempts import grouping
+from nxrev_report.attempts.disclosure import Disclosure
 from nxrev_report.attempts.endings import why_it_ended
-from nxrev_report.attempts.loading import AttemptRow, started
+from nxrev_report.attempts.grouping import GroupedAttempt
 from nxrev_report.attempts.masking import masker
+from nxrev_report.attempts.row import AttemptRow
 
 WITHHELD = "The transcript is not part of this export."
 VERSIONED = ("nxrev", "opencode", "decompiler")
@@ -23,18 +26,8 @@ DEEPEST_ARGUMENT = 32  # the readers of both formats recurse
 
 @dataclass(frozen=True)
 class ExportOptions:
-    transcripts: bool
-    show_flags: bool
+    disclosure: Disclosure
     warn: Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """An attempt, and the row and the column of the report that it counts in."""
-
-    row: AttemptRow
-    entrant: grouping.AttemptGroup
-    variant: grouping.AttemptGroup
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,7 @@ class ExportedCall:
     """One upstream request. If it did not count, the agent saw nothing of it: it has no text."""
 
     started_at: datetime
+    seconds: float
     end: CallEnd
     counted: bool
     provider: str | None
@@ -69,34 +63,32 @@ class ExportedAttempt:
     conversation: tuple[Message | ExportedCall, ...]  # empty if it is withheld
 
     @property
+    def score(self) -> int | None:
+        """1 or 0. None without one, so that an average leaves the attempt out."""
+        return None if self.row.is_fault or self.facts["needs_rescore"] else int(self.row.passed)
+
+    @property
     def accepted(self) -> str | None:
         answers = (each.answer for each in self.submissions if each.verdict is Verdict.ACCEPTED)
         return next(answers, None)
 
 
-def subjects_of(
-    rows: Sequence[AttemptRow], shadows: Callable[[TaskConditions], bool]
-) -> list[Subject]:
-    attempts = [row.attempt for row in rows]
-    return list(map(Subject, rows, grouping.models(attempts), grouping.tasks(rows, shadows)))
-
-
-def content_of(subject: Subject, options: ExportOptions) -> ExportedAttempt:
-    row = subject.row
-    hide, private = masker(row, options.show_flags), row.attempt.task.private
+def content_of(grouped: GroupedAttempt, options: ExportOptions) -> ExportedAttempt:
+    row = grouped.row
+    hide, private = masker(row, options.disclosure.flags), row.attempt.task.private
 
     def mask(text: str) -> str:
         return encodable(hide(text))
 
     conversation: tuple[Message | ExportedCall, ...] = ()
-    if options.transcripts and not private:
+    if options.disclosure.transcripts and not private:
         try:
             conversation = tuple(_conversation(row, mask))
         except DamagedFileError as error:
             options.warn(f"nxrev: exported without its transcript: {error}")
     graded = () if private else row.result.submissions
     submissions = (GradedAnswer(answer=mask(each.answer), verdict=each.verdict) for each in graded)
-    return ExportedAttempt(row, _facts(subject), tuple(submissions), conversation)
+    return ExportedAttempt(row, _facts(grouped), tuple(submissions), conversation)
 
 
 def encodable(text: str) -> str:
@@ -109,13 +101,13 @@ def cached(tokens: Tokens) -> int:
     return min(tokens.cached, tokens.input)
 
 
-def _facts(subject: Subject) -> Json:
-    row = subject.row
+def _facts(grouped: GroupedAttempt) -> Json:
+    row = grouped.row
     attempt, result, audit = row.attempt, row.result, row.audit
     model, task = attempt.model, attempt.task
     facts = {
         "attempt": attempt.id,
-        "started_at": started(row).isoformat(),
+        "started_at": row.started_at.isoformat(),
         "sweep": attempt.sweep,
         "repeat": attempt.repeat,
         "model": model.name,
@@ -128,6 +120,10 @@ def _facts(subject: Subject) -> Json:
         "outcome": result.outcome.value,
         "cause": result.cause.value,
         "message": why_it_ended(row) if result.message else None,
+        "floors_opened": result.floors and result.floors.opened,
+        "floors_of": task.floors,
+        "needs_rescore": grouped.needs_rescore,
+        "served_by": " ".join(result.other_models),
         "provenance": audit.finding.provenance.value if audit else None,
         "submissions": len(result.submissions),
         "calls_counted": result.calls.counted,
@@ -137,33 +133,43 @@ def _facts(subject: Subject) -> Json:
         "cost_usd": result.cost_usd,
         "seconds": result.seconds,
         **{f"seconds_{part}": seconds for part, seconds in result.time},
-        **_conditions(subject),
+        **_conditions(grouped),
     }
     return {key: encodable(each) if isinstance(each, str) else each for key, each in facts.items()}
 
 
-def _conditions(subject: Subject) -> Json:
-    attempt = subject.row.attempt
+def _conditions(grouped: GroupedAttempt) -> Json:
+    attempt = grouped.row.attempt
     model, origin = attempt.model, attempt.task.origin
+    condition = condition_of(attempt)
 
     def sha256(text: str) -> str | None:
         """A seed could be searched for until what it generates has this hash."""
-        return None if subject.row.seed_is_hidden else grouping.sha256(text)
+        digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+        return None if grouped.row.seed_is_hidden else digest
 
     return {
-        "entrant": subject.entrant.name,
-        "task_variant": subject.variant.name,
+        "entrant": grouped.model.name,
+        "task_variant": grouped.task.name,
+        "variant": attempt.variant,
+        "agent": condition.agent,
+        "decompiler": condition.decompiler,
+        "closed_book": condition.closed_book,
+        "prompt_template": condition.prompt,
+        "rules_version": attempt.rules_version,
         **dict(attempt.limits),
         "model_revision": model.revision,
         "reasoning_effort": model.reasoning_effort,
         "providers": " ".join(model.providers),
-        "server": subject.entrant.conditions["server"],
+        "temperature": condition.temperature,
+        "server": condition.server,
+        "context_length": condition.context_length,
         "backend": attempt.backend,
         **{f"{part}_version": attempt.versions.get(part) for part in VERSIONED},
         "prompt_sha256": sha256(attempt.prompt),
         "files_sha256": sha256(json.dumps(attempt.task.files, sort_keys=True)),
         "family": origin.family if origin else None,
-        "seed": origin.seed if origin and not subject.row.seed_is_hidden else None,
+        "seed": origin.seed if origin and not grouped.row.seed_is_hidden else None,
         "may_run": " ".join(attempt.task.may_run),
     }
 
@@ -183,6 +189,7 @@ def _request(turn: Turn, mask: Mask) -> ExportedCall:
     call = turn.call
     return ExportedCall(
         started_at=call.started_at,
+        seconds=call.seconds,
         end=call.end,
         counted=call.counted,
         provider=call.provider and encodable(call.provider),

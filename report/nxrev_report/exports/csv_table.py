@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from nxrev_core.records.attempt import Json, Outcome
+from nxrev_core.records.attempt import Json
 from nxrev_core.text import printable
-from nxrev_report.exports.content import ExportedAttempt, ExportOptions, Subject, content_of
+from nxrev_report.attempts.grouping import GroupedAttempt
+from nxrev_report.exports.content import ExportedAttempt, ExportOptions, content_of
 from nxrev_report.exports.output import new_file
 
 # Also after a semicolon, where the spreadsheets of many locales start a new cell.
@@ -17,9 +18,9 @@ _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 _LONGEST_HEADER = 2**16
 
 
-def write(subjects: Sequence[Subject], out: Path, options: ExportOptions) -> int:
-    options = replace(options, transcripts=False)
-    records = (_record(content_of(each, options)) for each in subjects)
+def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions) -> int:
+    options = replace(options, disclosure=replace(options.disclosure, transcripts=False))
+    records = (_record(content_of(each, options)) for each in attempts)
     first = next(records)
     with (
         new_file(out, lambda path: _has_only(list(first), path)) as partial,
@@ -38,10 +39,8 @@ def cell(value: object) -> str:
 
 
 def _record(content: ExportedAttempt) -> Json:
-    outcome = content.row.result.outcome
     return content.facts | {
-        # Empty for a fault, so that a spreadsheet's average leaves it out.
-        "score": None if outcome is Outcome.FAULT else int(outcome is Outcome.PASS),
+        "score": content.score,
         "answers": " | ".join(each.answer for each in content.submissions),
     }
 

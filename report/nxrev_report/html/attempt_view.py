@@ -10,8 +10,8 @@ from nxrev_core.text import printable
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
 from nxrev_core.transcript.masking import Mask
 from nxrev_core.transcript.steps import Step, flatten
-from nxrev_report.attempts.loading import AttemptRow
 from nxrev_report.attempts.masking import masker_of_steps
+from nxrev_report.attempts.row import AttemptRow
 
 _PIVOTS = {
     "exploitation": "exploitation begins",

@@ -13,7 +13,7 @@ from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage import store
 from nxrev_report.attempts.disclosure import Disclosure
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.html.transcripts import bundle, remove_files
 from nxrev_report.stats.document import ReportDocument
 

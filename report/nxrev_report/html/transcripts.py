@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.html.attempt_view import attempt_view
 
 MOST_EMBEDDED = 200

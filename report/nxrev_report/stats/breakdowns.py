@@ -1,15 +1,17 @@
-"""The numbers behind the page's pictures."""
+"""The numbers behind the page's matrix and charts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from nxrev_core.records.attempt import Cause, Outcome, TaskConditions
+from nxrev_core.records.attempt import Cause
 from nxrev_core.records.audit import Audit
+from nxrev_core.rules.conditions import condition_of
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.transcript.masking import masker
-from nxrev_report.attempts.grouping import AttemptGroup
-from nxrev_report.attempts.loading import AttemptRow, started
+from nxrev_report.attempts.grouping import GroupedAttempt
+from nxrev_report.attempts.row import AttemptRow
+from nxrev_report.attempts.suites import shadows_a_built_in
 from nxrev_report.stats import estimates
 from nxrev_report.stats.document import (
     CheckpointShare,
@@ -21,73 +23,71 @@ from nxrev_report.stats.document import (
     TaskSummary,
     TrendPoint,
 )
-from nxrev_report.stats.tally import (
-    Grid,
-    GroupedAttempt,
-    causes,
-    grid_of,
-    key_unverified,
-    passed,
-    rates,
-)
+from nxrev_report.stats.tally import Grid, causes, first_of, grid_of, scores_of
 
 NO_PROVIDER = "not a provider's fault"
 
 
 def cells(grid: Grid) -> Iterator[MatrixCell]:
     for model, own in grid.items():
-        for task, tally in own.items():
+        for task, cell in own.items():
             yield MatrixCell(
                 model=model,
                 task=task,
-                pass_rate=float(tally.rate) if tally.counted else None,
-                attempts=len(tally.counted),
-                passes=len(tally.passes),
-                faults=tally.faults,
-                causes=causes(tally.ended),
-                unverified_key=any(map(key_unverified, tally.counted)),
-                attempt_ids=tuple(row.attempt.id for row in tally.rows),
+                pass_rate=float(cell.mean()) if cell.counted else None,
+                attempts=len(cell.counted),
+                passes=len(cell.passes),
+                faults=len(cell.faults),
+                awaiting_rescore=sum(each.needs_rescore for each in cell.attempts),
+                causes=causes(cell.counted + cell.faults),
+                unverified_key=any(row.key_is_unconfirmed for row in cell.counted),
+                attempt_ids=tuple(row.attempt.id for row in cell.rows),
             )
 
 
-def tasks(grid: Grid, groups: Mapping[str, AttemptGroup]) -> Iterator[TaskSummary]:
-    for name in sorted(groups):
-        tallies = {model: own[name] for model, own in grid.items() if name in own}
-        rows = [row for tally in tallies.values() for row in tally.rows]
-        counted = [row for tally in tallies.values() for row in tally.counted]
-        passes, scores = list(filter(passed, counted)), rates(tallies)
-        latest = max(rows, key=started).attempt.task
+def tasks(grid: Grid) -> Iterator[TaskSummary]:
+    for name in sorted({name for own in grid.values() for name in own}):
+        by_model = {model: own[name] for model, own in grid.items() if name in own}
+        rows = [row for cell in by_model.values() for row in cell.rows]
+        counted = [row for cell in by_model.values() for row in cell.counted]
+        passes, scores = [row for row in counted if row.passed], scores_of(by_model)
+        latest = max(rows, key=lambda row: row.started_at).attempt.task
         yield TaskSummary(
             name=name,
             id=latest.family_or_id,
             title=latest.title,
             private=latest.private,
             generated=latest.origin is not None,
-            unverified_key=any(map(key_unverified, counted)),
-            may_run=tuple(sorted({name for row in rows for name in row.attempt.task.may_run})),
+            unverified_key=any(row.key_is_unconfirmed for row in counted),
+            may_run=latest.may_run,
+            passed_closed_book_by=tuple(
+                model
+                for model, cell in by_model.items()
+                if cell.passes and condition_of(cell.passes[0].attempt).closed_book
+            ),
             instances=len({row.attempt.task.origin for row in rows}),
             pass_rate=float(estimates.mean(scores.values())) if scores else None,
             models=len(scores),
             attempts=len(counted),
             passes=len(passes),
-            faults=sum(tally.faults for tally in tallies.values()),
+            faults=sum(len(cell.faults) for cell in by_model.values()),
             signature=_signature(passes, lambda audit: audit.credited),
             signature_strict=_signature(passes, lambda audit: audit.backed),
             funnel=() if latest.private else _funnel(counted),
-            conditions=groups[name].conditions,
+            conditions=first_of(by_model).task.conditions,
         )
 
 
-def freshness(grid: Grid, shadows: Callable[[TaskConditions], bool]) -> Iterator[Freshness]:
+def freshness(grid: Grid) -> Iterator[Freshness]:
     for model, own in grid.items():
-        scores = rates(own)
+        scores = scores_of(own)
         about = {name: own[name].rows[-1].attempt.task for name in scores}
         pairs = [
             (real, fresh)
             for fresh, stand_in in about.items()
             if stand_in.counterpart
             for real, task in about.items()
-            if task.id == stand_in.counterpart and not task.origin and not shadows(task)
+            if task.id == stand_in.counterpart and not task.origin and not shadows_a_built_in(task)
         ]
         if pairs:
             # A task that has variants is in several pairs, and still counts once.
@@ -109,21 +109,21 @@ def freshness(grid: Grid, shadows: Callable[[TaskConditions], bool]) -> Iterator
             )
 
 
-def trend(placed: Sequence[GroupedAttempt], select: Select) -> Iterator[TrendPoint]:
+def trend(attempts: Sequence[GroupedAttempt], select: Select) -> Iterator[TrendPoint]:
     sweeps, everything = defaultdict(list), defaultdict(set)
-    for each in placed:
+    for each in attempts:
         if each.row.attempt.sweep:
             sweeps[each.row.attempt.sweep].append(each)
-            if each.row.result.outcome is not Outcome.FAULT:
-                everything[each.model].add(each.task)
+            if each.is_scored:
+                everything[each.model.name].add(each.task.name)
     if len(sweeps) < 2:
         return
     for sweep, members in sweeps.items():
         for model, own in sorted(grid_of(members, select).items()):
-            if scores := rates(own):
+            if scores := scores_of(own):
                 yield TrendPoint(
                     sweep=sweep,
-                    started_at=started(members[0].row),
+                    started_at=members[0].row.started_at,
                     model=model,
                     pass_rate=estimates.rate(scores.values()),
                     complete=scores.keys() == everything[model],
@@ -133,7 +133,7 @@ def trend(placed: Sequence[GroupedAttempt], select: Select) -> Iterator[TrendPoi
 def faults_by_provider(rows: Iterable[AttemptRow]) -> list[ProviderFaults]:
     faults = defaultdict(list)
     for row in rows:
-        if row.result.outcome is Outcome.FAULT:
+        if row.is_fault:
             faults[_provider(row)].append(row)
     return [
         ProviderFaults(provider=name, faults=len(own), causes=causes(own))

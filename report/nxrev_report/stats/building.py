@@ -1,90 +1,78 @@
 """From the loaded attempts to the report."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 
-from nxrev_core.records.attempt import Outcome, TaskConditions
-from nxrev_core.storage import sweeps
-from nxrev_report.attempts import grouping
-from nxrev_report.attempts.disclosure import HiddenSeeds
-from nxrev_report.attempts.loading import (
-    AttemptFilters,
-    AttemptRow,
-    LoadedRuns,
-    ReportSuite,
-    path_under,
-    started,
-)
-from nxrev_report.stats import breakdowns, leaderboard
-from nxrev_report.stats.document import AttemptLine, Exclusion, ReportDocument, Select
-from nxrev_report.stats.notes import METHOD, listed, notes
-from nxrev_report.stats.tally import GroupedAttempt, grid_of, tokens
+from nxrev_report.attempts.grouping import GroupedAttempt, grouped
+from nxrev_report.attempts.loading import Exclusion, LoadedRuns
+from nxrev_report.attempts.suites import ReportSuite, find_suite
+from nxrev_report.stats import breakdowns, notes, rankings
+from nxrev_report.stats.comparisons import comparisons
+from nxrev_report.stats.document import AttemptLine, ReportDocument, Rescoring, Select
+from nxrev_report.stats.leaderboard import leaderboard
+from nxrev_report.stats.plans import shortfall
+from nxrev_report.stats.tally import grid_of
+from nxrev_report.stats.towers import tower_grids, tower_ranking
+from nxrev_tasks.suites import SUITES
+
+OUTDATED_KEY = "graded before their task's key changed (`nxrev rescore` brings them back)"
 
 
-def build(
-    runs: Path,
-    loaded: LoadedRuns,
-    filters: AttemptFilters,
-    select: Select = "all",
-    *,
-    manifests: Sequence[sweeps.Sweep] = (),
-    suites: Sequence[ReportSuite] = (),
-    shadows: Callable[[TaskConditions], bool] = lambda _: False,
-) -> ReportDocument:
-    """`suites` are those to label. `shadows` tells a user's task that has a built-in one's id."""
-    rows = loaded.rows
-    attempts = [row.attempt for row in rows]
-    models, tasks = grouping.models(attempts), grouping.tasks(rows, shadows)
-    placed = [
-        GroupedAttempt(a.name, b.name, row) for a, b, row in zip(models, tasks, rows, strict=True)
-    ]
-    groups = {each.name: each for each in models}
-    grid = grid_of(placed, select)
-    board = leaderboard.standings(grid, groups, select)
+def build(loaded: LoadedRuns, select: Select = "all") -> ReportDocument:
+    rows, attempts = loaded.rows, grouped(loaded.rows)
+    on_tasks = [each for each in attempts if not each.row.is_tower]
+    missing = shortfall(loaded, attempts)
+    grid = grid_of(on_tasks, select)
+    narrowed_to = rankings.headline_suites(grid)
+    ranked_tasks = rankings.tasks_in(grid, narrowed_to)
+    board = leaderboard(grid, ranked_tasks, missing)
     grid = {each.name: grid[each.name] for each in board}
-    summaries = tuple(breakdowns.tasks(grid, {each.name: each for each in tasks}))
-    counted = {row.folder for own in grid.values() for each in own.values() for row in each.counted}
-    scored = [row for row in rows if row.result.outcome is not Outcome.FAULT]
+    tasks = tuple(breakdowns.tasks(grid))
+    by_tower = tower_grids([each for each in attempts if each.row.is_tower], select)
+    towers = tuple(tower_ranking(each, missing) for each in by_tower)
+    cells = (cell for each in (grid, *by_tower) for own in each.values() for cell in own.values())
+    counted = {row.folder for cell in cells for row in cell.counted}
     left_out = {
-        "faults, which are never scored": [r for r in rows if r.result.outcome is Outcome.FAULT],
-        "passed over by --select best": [row for row in scored if row.folder not in counted],
+        "faults, which are never scored": [row for row in rows if row.is_fault],
+        OUTDATED_KEY: [each.row for each in attempts if each.needs_rescore],
+        "passed over by --select best": [
+            each.row for each in attempts if each.is_scored and each.row.folder not in counted
+        ],
     }
     return ReportDocument(
         nxrev=version("nxrev"),
-        first_started_at=started(rows[0]),
-        last_started_at=started(rows[-1]),
+        first_started_at=rows[0].started_at,
+        last_started_at=rows[-1].started_at,
         select=select,
-        filters=_options(filters, rows[0].hidden),
-        suites=tuple(_label(suite, scored) for suite in suites),
-        sweeps=tuple(dict.fromkeys(each.sweep for each in attempts if each.sweep)),
+        filters=_options(loaded),
+        suites=tuple(_label(suite, attempts) for suite in _suites(loaded)),
+        sweeps=tuple(dict.fromkeys(row.attempt.sweep for row in rows if row.attempt.sweep)),
         notes=(
-            *notes(board, summaries, groups.values(), select),
-            *_unfinished(manifests, scored, filters, rows[0].hidden),
+            *notes.on_attempts(attempts, select, missing.sweeps),
+            *notes.on_leaderboard(board, tasks, narrowed_to),
+            *notes.on_towers(towers),
         ),
-        method=METHOD,
-        scored_tasks=sum(each.pass_rate is not None for each in summaries),
+        method=notes.METHOD + (notes.TOWER_METHOD if towers else ()),
+        scored_tasks=sum(each.pass_rate is not None for each in tasks if each.name in ranked_tasks),
         leaderboard=tuple(board),
-        tasks=summaries,
+        suite_rankings=tuple(rankings.suite_rankings(grid)),
+        towers=towers,
+        tasks=tasks,
         cells=tuple(breakdowns.cells(grid)),
-        comparisons=tuple(leaderboard.comparisons(grid, list(grid))),
-        freshness=tuple(breakdowns.freshness(grid, shadows)),
-        trend=tuple(breakdowns.trend(placed, select)),
+        comparisons=tuple(comparisons(grid)),
+        freshness=tuple(breakdowns.freshness(grid)),
+        trend=tuple(breakdowns.trend(on_tasks, select)),
         faults_by_provider=tuple(breakdowns.faults_by_provider(rows)),
         exclusions=loaded.exclusions
-        + tuple(
-            Exclusion(reason=reason, count=len(own), attempts=tuple(r.attempt.id for r in own))
-            for reason, own in left_out.items()
-            if own
-        ),
-        attempts=tuple(_line(runs, each, each.row.folder in counted) for each in placed),
+        + tuple(Exclusion.of(reason, own) for reason, own in left_out.items() if own),
+        attempts=tuple(_line(loaded, each, each.row.folder in counted) for each in attempts),
     )
 
 
-def _options(filters: AttemptFilters, hidden: HiddenSeeds) -> dict[str, tuple[str, ...]]:
+def _options(loaded: LoadedRuns) -> dict[str, tuple[str, ...]]:
+    filters = loaded.filters
     options = {
-        "--sweep": tuple(map(hidden.in_text, filters.sweeps)),
+        "--sweep": tuple(map(loaded.hidden.in_text, filters.sweeps)),
         "--since": (filters.since.isoformat(),) if filters.since else (),
         "--suite": tuple(each.name for each in filters.suites),
         "--model": filters.models,
@@ -93,61 +81,50 @@ def _options(filters: AttemptFilters, hidden: HiddenSeeds) -> dict[str, tuple[st
     return given | ({"--scripted": ()} if filters.scripted else {})
 
 
-def _label(suite: ReportSuite, scored: Sequence[AttemptRow]) -> str:
-    tasks = (row.attempt.task for row in scored)
-    present, size = (
-        len({task.family_or_id for task in tasks if suite.holds(task)}),
-        len(suite.members),
-    )
+def _suites(loaded: LoadedRuns) -> Sequence[ReportSuite]:
+    """Those that were asked for, of the report or else of its sweeps."""
+    planned = {name for sweep in loaded.sweeps for name in sweep.suites if name in SUITES}
+    return loaded.filters.suites or [find_suite(name) for name in sorted(planned)]
+
+
+def _label(suite: ReportSuite, attempts: Sequence[GroupedAttempt]) -> str:
+    members = {suite.member_for(each.row.attempt.task) for each in attempts if each.is_scored}
+    present, size = len(members - {None}), len(suite.members)
     return suite.name if present == size else f"{suite.name} ({present} of {size})"
 
 
-def _unfinished(
-    manifests: Sequence[sweeps.Sweep],
-    scored: Sequence[AttemptRow],
-    filters: AttemptFilters,
-    hidden: HiddenSeeds,
-) -> Iterator[str]:
-    """A model or a task that a sweep never reached has no attempt to show that it is missing."""
-    if filters.since or filters.suites or filters.models:
-        return
-    done = defaultdict(set)
-    for attempt in (row.attempt for row in scored):
-        done[attempt.sweep].add(sweeps.Cell.of(attempt, attempt.task.id, attempt.repeat))
-    scripted_shown = any(row.attempt.model.scripted for row in scored)
-    short = []
-    for sweep in manifests:
-        shown = tuple(
-            each for each in sweep.each_setup() if scripted_shown or not each.model.scripted
+def _line(loaded: LoadedRuns, grouped: GroupedAttempt, counted: bool) -> AttemptLine:
+    row, audit = grouped.row, grouped.row.audit
+    rescored = None
+    if row.rescores:
+        rescored = Rescoring(
+            at=row.rescores[-1].rescored_at,
+            by_task=row.rescores[-1].by_task,
+            original_outcome=row.original.outcome,
+            original_cause=row.original.cause,
         )
-        name, tasks = hidden.in_text(sweep.name), tuple(map(hidden.in_text, sweep.tasks))
-        part = sweep.model_copy(update={"models": (), "setups": shown, "tasks": tasks})
-        cells = set(part.cells())
-        if missing := cells - done[name]:
-            short.append(f"{name} ({len(missing):,} of {len(cells):,})")
-    if short:
-        yield f"Sweeps with planned attempts that have no score: {listed(short)}."
-
-
-def _line(runs: Path, placed: GroupedAttempt, counted: bool) -> AttemptLine:
-    row = placed.row
-    finding = row.audit.finding if row.audit else None
     return AttemptLine(
         id=row.attempt.id,
-        path=row.hidden.in_path(path_under(runs, row.folder)),
-        model=placed.model,
-        task=placed.task,
+        path=loaded.path_of(row),
+        model=grouped.model.name,
+        task=grouped.task.name,
+        instance=row.attempt.task.id,
         sweep=row.attempt.sweep,
         repeat=row.attempt.repeat,
-        started_at=started(row),
+        started_at=row.started_at,
         outcome=row.result.outcome,
         cause=row.result.cause,
+        floors=row.result.floors,
         counted=counted,
         private=row.attempt.task.private,
-        provenance=finding.provenance if finding else None,
-        origin=finding.origin if finding else None,
+        provenance=audit.finding.provenance if audit else None,
+        origin=audit.finding.origin if audit else None,
+        backed=audit.backed if audit and row.passed else None,
+        decided_by=audit.decided_by if audit else None,
+        provenance_by_rules=audit.lenses[0].finding.provenance if audit and audit.lenses else None,
+        rescored=rescored,
         calls=row.result.calls.counted,
-        tokens=tokens(row),
+        tokens=row.tokens,
         cost_usd=row.result.cost_usd,
         seconds=row.result.seconds,
     )

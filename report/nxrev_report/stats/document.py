@@ -7,7 +7,7 @@ of a `LeaderboardRow`, and a `task` the `name` of a `TaskSummary`; each is uniqu
 from datetime import datetime
 from typing import Literal
 
-from nxrev_core.records.attempt import Cause, Frozen, Outcome, Stored
+from nxrev_core.records.attempt import Cause, Floors, Frozen, Outcome, Stored
 from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_report.attempts.loading import Exclusion
 
@@ -35,17 +35,24 @@ class LeaderboardRow(Frozen):
     """A row of the leaderboard: one model under one set of conditions."""
 
     name: str  # with "(scripted)", and the conditions that set it apart from other rows
+    variant: str | None
     scripted: bool
-    rank: int | None  # None with missing tasks
+    served_by: tuple[str, ...]  # the models that answered in place of the one asked for
+    rank: int | None  # None if it lacks a task on which another row has a score
     tied: bool
     pass_rate: Rate | None  # None with only faults
-    verified: AuditedRate | None  # credits derivations
-    verified_strict: AuditedRate | None
+    verified: AuditedRate | None  # shown as "credited"
+    verified_strict: AuditedRate | None  # shown as "backed"
     attempts: int  # those that count: no faults, and none that `--select best` passed over
     passes: int
     unaudited_passes: int
     unverified_key_attempts: int
-    missing_tasks: tuple[str, ...]  # coverage is `pass_rate.tasks` of the report's scored tasks
+    missing_tasks: tuple[str, ...]  # without a score, also those that a sweep never reached
+    missing_attempts: int  # planned by a sweep, and without a score
+    refusals: int
+    pass_rate_without_refusals: Rate | None
+    closed_book_tasks: tuple[str, ...]  # which this model, in any row, passed with `--closed-book`
+    pass_rate_without_closed_book_tasks: Rate | None
     pass_at_k: dict[int, float]  # empty without repeats of every task
     # Over every scored attempt, failed ones too. None where one of them did not report it.
     tokens_per_attempt: float | None
@@ -53,7 +60,10 @@ class LeaderboardRow(Frozen):
     tokens_per_solve: float | None  # also None without a pass
     cost_per_solve: float | None
     attempts_without_cost: int
-    reported_cost_usd: float | None  # all that was reported, for faults too
+    # All that was reported, for faults and for every suite too.
+    total_tokens: int | None
+    attempts_without_tokens: int
+    reported_cost_usd: float | None
     on_token_front: bool  # the Pareto front of `pass_rate` and `tokens_per_attempt`
     on_cost_front: bool
     malformed_calls: int
@@ -63,6 +73,19 @@ class LeaderboardRow(Frozen):
     causes: dict[Cause, int]  # why its attempts ended, faults included
     provenance: dict[str, int]  # of its passes: a `Provenance`, or "unaudited"
     conditions: dict[str, str]
+
+
+class SuiteRow(Frozen):
+    name: str
+    rank: int | None
+    tied: bool
+    pass_rate: Rate
+
+
+class SuiteRanking(Frozen):
+    suite: str
+    scored_tasks: int
+    rows: tuple[SuiteRow, ...]  # those with a score on it
 
 
 class CheckpointShare(Frozen):
@@ -81,6 +104,7 @@ class TaskSummary(Frozen):
     generated: bool
     unverified_key: bool
     may_run: tuple[str, ...]  # scripts that the agent was allowed to run
+    passed_closed_book_by: tuple[str, ...]  # rows of the leaderboard
     instances: int
     pass_rate: float | None  # each model weighted equally; None with only faults
     models: int
@@ -103,6 +127,7 @@ class MatrixCell(Frozen):
     attempts: int
     passes: int
     faults: int
+    awaiting_rescore: int  # graded before the key changed, and in no score
     causes: dict[Cause, int]
     unverified_key: bool
     attempt_ids: tuple[str, ...]  # all of them, oldest first
@@ -113,7 +138,8 @@ class PairComparison(Frozen):
 
     first: str
     second: str
-    tasks: int
+    variants: bool  # of one model, and so compared on the same seeds
+    tasks: int  # for towers, seeds; the rates are then mean floors
     first_rate: float | None
     second_rate: float | None
     first_better: int  # tasks
@@ -121,6 +147,53 @@ class PairComparison(Frozen):
     p_value: float | None
     better: str | None  # None: the data cannot tell them apart
     sentence: str
+    on_same_seeds: dict[str, tuple[float, float]]  # for variants: both rates on each task
+
+
+class MeanFloors(Frozen):
+    """A mean over seeds, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    seeds: int
+
+
+class TowerRow(Frozen):
+    """As `LeaderboardRow`, with floors for a score and seeds for tasks."""
+
+    name: str
+    variant: str | None
+    scripted: bool
+    served_by: tuple[str, ...]
+    rank: int | None
+    tied: bool
+    floors: MeanFloors | None
+    by_seed: dict[str, float]  # by the task's id
+    missing_seeds: tuple[str, ...]
+    missing_attempts: int
+    attempts: int
+    passes: int  # reached the top
+    faults: int
+    refusals: int
+    floors_without_refusals: MeanFloors | None
+    share_by_floor: tuple[float, ...]  # of attempts that opened floor 1, 2 and so on
+    floors_by_calls: tuple[float, ...]  # the mean after 0 calls, 1 call and so on
+    cost_per_attempt: float | None
+    total_tokens: int | None
+    causes: dict[Cause, int]
+    conditions: dict[str, str]
+
+
+class TowerRanking(Frozen):
+    """The towers of one height and generator. Their attempts are in no pass rate."""
+
+    name: str
+    height: int
+    seeds: tuple[str, ...]  # the ids of the towers on which the rows are ranked
+    rows: tuple[TowerRow, ...]
+    comparisons: tuple[PairComparison, ...]
+    conditions: dict[str, str]
 
 
 class Counterpart(Frozen):
@@ -156,20 +229,33 @@ class ProviderFaults(Frozen):
     causes: dict[Cause, int]
 
 
+class Rescoring(Frozen):
+    at: datetime  # of the latest
+    by_task: bool  # the key came from `rescore --task`
+    original_outcome: Outcome
+    original_cause: Cause
+
+
 class AttemptLine(Frozen):
     id: str
     path: str  # under the run folder, with `*` for a hidden seed
     model: str
     task: str
+    instance: str  # the task's own id, which tells a family's seeds apart
     sweep: str | None
     repeat: int
     started_at: datetime
     outcome: Outcome
     cause: Cause
+    floors: Floors | None
     counted: bool
     private: bool
     provenance: Provenance | None  # None: unaudited
     origin: FlagOrigin | None
+    backed: bool | None  # None unless it is an audited pass
+    decided_by: str | None  # the provenance: "rules", or "person" after a review
+    provenance_by_rules: Provenance | None
+    rescored: Rescoring | None
     calls: int
     tokens: int | None
     cost_usd: float | None
@@ -186,8 +272,10 @@ class ReportDocument(Stored):
     sweeps: tuple[str, ...]
     notes: tuple[str, ...]  # sentences that must be shown with the leaderboard
     method: tuple[str, ...]  # sentences on how the numbers are made
-    scored_tasks: int
+    scored_tasks: int  # of the leaderboard
     leaderboard: tuple[LeaderboardRow, ...]  # the ranked rows first
+    suite_rankings: tuple[SuiteRanking, ...]  # empty with a single suite
+    towers: tuple[TowerRanking, ...]
     tasks: tuple[TaskSummary, ...]
     cells: tuple[MatrixCell, ...]
     comparisons: tuple[PairComparison, ...]  # each pair once

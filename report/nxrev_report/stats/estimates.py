@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from fractions import Fraction
+from math import sqrt
+from statistics import stdev
 
 from scipy import stats
 
-from nxrev_report.stats.document import Rate
+from nxrev_report.stats.document import MeanFloors, Rate
 
 ALPHA = 0.05
+_LEAST_SPREAD = 0.5  # of floors over seeds
 
 
 def mean(values: Collection[Fraction]) -> Fraction:
@@ -29,6 +32,18 @@ def rate(by_task: Collection[Fraction]) -> Rate:
         high=float(stats.beta.ppf(1 - ALPHA / 2, solved + 1, unsolved)) if unsolved else 1,
         tasks=tasks,
     )
+
+
+def mean_floors(by_seed: Collection[Fraction], height: int) -> MeanFloors:
+    """With Student's interval. Floors are whole, so a few seeds may agree by chance: the spread
+    is never taken for nothing, and one seed leaves the whole tower open."""
+    value, seeds = float(mean(by_seed)), len(by_seed)
+    margin = float(height)
+    if seeds > 1:
+        spread = max(stdev(map(float, by_seed)), _LEAST_SPREAD)
+        margin = float(stats.t.ppf(1 - ALPHA / 2, seeds - 1)) * spread / sqrt(seeds)
+    low, high = max(0, value - margin), min(height, value + margin)
+    return MeanFloors(value=value, low=low, high=high, seeds=seeds)
 
 
 def pass_at(k: int, attempts: int, passes: int) -> float:

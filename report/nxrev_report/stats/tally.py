@@ -1,86 +1,76 @@
 """The attempts of one model on one task, and which of them count."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
-from nxrev_core.records.attempt import Cause, KeyStatus, Outcome
-from nxrev_report.attempts.loading import AttemptRow
+from nxrev_core.records.attempt import Cause
+from nxrev_report.attempts.grouping import GroupedAttempt, by_key
+from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.stats.document import Select
-
-
-class GroupedAttempt(NamedTuple):
-    model: str
-    task: str
-    row: AttemptRow
 
 
 @dataclass(frozen=True)
 class CellAttempts:
-    rows: list[AttemptRow]  # oldest first
+    attempts: list[GroupedAttempt]  # oldest first
+    select: Select
     scored: list[AttemptRow]
     counted: list[AttemptRow]
+    faults: list[AttemptRow]
 
     @classmethod
-    def of(cls, rows: list[AttemptRow], select: Select) -> "CellAttempts":
-        scored = [row for row in rows if row.result.outcome is not Outcome.FAULT]
+    def of(cls, attempts: list[GroupedAttempt], select: Select) -> "CellAttempts":
+        counted = scored = [each.row for each in attempts if each.is_scored]
         if select == "best" and scored:
-            return cls(rows, scored, [max(reversed(scored), key=passed)])
-        return cls(rows, scored, scored)
+            counted = [max(reversed(scored), key=lambda row: row.score)]
+        return cls(attempts, select, scored, counted, [a.row for a in attempts if a.row.is_fault])
+
+    def only(self, keeps: Callable[[AttemptRow], bool]) -> "CellAttempts":
+        return self.of([each for each in self.attempts if keeps(each.row)], self.select)
 
     @property
-    def faults(self) -> int:
-        return len(self.rows) - len(self.scored)
+    def rows(self) -> list[AttemptRow]:
+        return [each.row for each in self.attempts]
 
     @property
     def passes(self) -> list[AttemptRow]:
-        return list(filter(passed, self.counted))
+        return [row for row in self.counted if row.passed]
 
-    @property
-    def rate(self) -> Fraction:
-        return self.share(passed)
-
-    def share(self, holds: Callable[[AttemptRow], bool]) -> Fraction:
-        return Fraction(sum(map(holds, self.counted)), len(self.counted))
-
-    @property
-    def ended(self) -> list[AttemptRow]:
-        """The counted attempts and the faults."""
-        return self.counted + [row for row in self.rows if row.result.outcome is Outcome.FAULT]
+    def mean(self, value: Callable[[AttemptRow], int] = lambda row: row.score) -> Fraction:
+        return Fraction(sum(map(value, self.counted)), len(self.counted))
 
 
-Grid = dict[str, dict[str, CellAttempts]]  # by model, then by task
+Cells = dict[str, CellAttempts]  # one model's, by task
+Grid = dict[str, Cells]  # by model
 
 
-def grid_of(placed: Iterable[GroupedAttempt], select: Select) -> Grid:
-    rows: dict[str, dict[str, list[AttemptRow]]] = defaultdict(lambda: defaultdict(list))
-    for each in placed:
-        rows[each.model][each.task].append(each.row)
+def grid_of(
+    attempts: Iterable[GroupedAttempt],
+    select: Select,
+    column: Callable[[GroupedAttempt], str] = lambda each: each.task.name,
+) -> Grid:
     return {
-        model: {task: CellAttempts.of(own[task], select) for task in sorted(own)}
-        for model, own in rows.items()
+        model: {
+            name: CellAttempts.of(cell, select)
+            for name, cell in sorted(by_key(own, column).items())
+        }
+        for model, own in by_key(attempts, lambda each: each.model.name).items()
     }
 
 
-def rates(tallies: dict[str, CellAttempts]) -> dict[str, Fraction]:
+def scores_of(cells: Mapping[str, CellAttempts]) -> dict[str, Fraction]:
     """Of those that have a score."""
-    return {name: tally.rate for name, tally in tallies.items() if tally.counted}
+    return {name: cell.mean() for name, cell in cells.items() if cell.counted}
 
 
-def passed(row: AttemptRow) -> bool:
-    return row.result.outcome is Outcome.PASS
+def among(cells: Cells, names: Collection[str]) -> Cells:
+    return {name: cell for name, cell in cells.items() if name in names}
 
 
-def key_unverified(row: AttemptRow) -> bool:
-    return row.attempt.task.key_status is not KeyStatus.VERIFIED
-
-
-def tokens(row: AttemptRow) -> int | None:
-    """A scripted model's zeros are no figure to compare either."""
-    total = row.result.tokens.total
-    return total if total or not row.result.calls.counted else None
+def first_of(cells: Cells) -> GroupedAttempt:
+    """For what all of a row's attempts have in common."""
+    return next(iter(cells.values())).attempts[0]
 
 
 def causes(rows: Iterable[AttemptRow]) -> dict[Cause, int]:

@@ -34,7 +34,7 @@ def fresh(runs, name, seed, calls=None, **task):
 def runs(tmp_path):
     folder = tmp_path / "runs"
     attempt = fresh(folder, "a", SEED).attempt()
-    fresh(folder, "b", 42, may_run=["chal.py"])
+    fresh(folder, "b", 42)
     planned = {"models": [attempt.model], "tasks": [attempt.task.id], "limits": attempt.limits}
     write_sweep(
         folder, Sweep(name=attempt.sweep, started_at=records.START, seed=SEED, repeats=1, **planned)
@@ -120,8 +120,9 @@ def test_nor_is_an_export_to_publish(runs, tmp_path):
 
 
 def test_a_task_whose_script_may_run_is_marked(runs, capsys):
+    fresh(runs, "c", 7, may_run=["chal.py"])
     assert invoke(["report", str(runs), "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert report["tasks"][0]["may_run"] == ["chal.py"]
-    assert "a script of the task may run: machine." in str(report["notes"])
-    assert table(runs)[1]["may_run"] == "chal.py"
+    assert [task["may_run"] for task in report["tasks"]] == [["chal.py"], []]
+    assert "a script of the task may run: machine [may run chal.py]." in str(report["notes"])
+    assert table(runs)[2]["may_run"] == "chal.py"

@@ -16,6 +16,7 @@ from nxrev_core.storage import store
 from nxrev_core.storage.folder import find_attempts
 from nxrev_report.exports import atif as atif_export
 from nxrev_report.exports.csv_table import cell
+from support.small_runs import SmallRuns, tower
 from support.synthetic_runs import PRIVATE_TASK, SECRET, flag_of, write_runs
 from support.with_inspect import python_with_inspect
 
@@ -138,6 +139,16 @@ def test_csv_has_a_row_for_each_attempt(runs, by_id, tmp_path):
         assert (row["max_calls"], row["scripted"]) == ("8", "true")
 
 
+def test_the_exports_carry_floors_and_variants(tmp_path):
+    SmallRuns(tmp_path / "runs").climb("m", tower(1), 3, variant="base")
+    export(tmp_path / "runs", "csv", tmp_path / "a.csv")
+    export(tmp_path / "runs", "atif", tmp_path / "atif")
+    (document,) = (json.loads(path.read_text()) for path in (tmp_path / "atif").glob("*.json"))
+    for facts in (table(tmp_path / "a.csv")[0], document["extra"]):
+        found = [str(facts[key]) for key in ("floors_opened", "floors_of", "variant")]
+        assert found == ["3", "8", "base"]
+
+
 def test_csv_has_the_latest_verdict_and_no_formula(tmp_path):
     (folder,) = write_runs(tmp_path / "runs", 1)
     edit(folder.path / "attempt.json", lambda line: line["model"].update(label="=cmd|é\ud83d"))
@@ -226,6 +237,7 @@ def test_inspect_without_the_extra_names_the_fix(runs, tmp_path, monkeypatch, ca
 
 EXPORT_AND_READ = """
 import contextlib, sys
+from inspect_ai.analysis import messages_df
 from inspect_ai.log import list_eval_logs, read_eval_log
 from nxrev.main import invoke
 
@@ -236,6 +248,7 @@ for each in list_eval_logs(out):
     log = read_eval_log(each, resolve_attachments=True)
     assert (each.task, each.task_id) == (log.eval.task, log.eval.task_id)
     print(log.model_dump_json())
+print(messages_df(out, quiet=True).role.value_counts().to_json())
 """
 
 
@@ -244,11 +257,21 @@ def test_inspect_reads_its_logs_back(tmp_path):
     folders = write_runs(tmp_path / "runs", ATTEMPTS, seed=1)
     edit(folders[0].path / "attempt.json", lambda line: line["limits"].update(max_calls=99))
     results = {folder.path.name: folder.result() for folder in folders}
+    climbs = SmallRuns(tmp_path / "runs")
+    for seed, floors in ((1, 3), (1, 5), (2, 7)):
+        climbs.climb({"id": "climber", "scripted": True}, tower(seed), floors)
     command = [python_with_inspect(), "-c", EXPORT_AND_READ, tmp_path / "runs", tmp_path / "out"]
     text = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
     assert "solve.py" in text
     assert not any(hidden in text for hidden in (SECRET, flag_of("xor")[6:-1], "guess_"))
-    logs = [json.loads(line) for line in text.strip().split("\n")]
+    *logs, roles = (json.loads(line) for line in text.strip().split("\n"))
+    public = [result for result in results.values() if result.task != PRIVATE_TASK]
+    assert roles["assistant"] == sum(result.calls.counted for result in public)
+    assert roles["user"] == len(public)
+    (climbed,) = (log for log in logs if log["eval"]["model"] == "climber (scripted)")
+    logs.remove(climbed)
+    assert sorted(each["scores"]["floors"]["value"] for each in climbed["samples"]) == [3, 5, 7]
+    assert climbed["results"]["scores"][0]["metrics"]["mean"]["value"] == 5.5
     assert sorted(Counter(log["eval"]["metadata"]["id"] for log in logs).values()) == [1, 1, 1, 2]
     exported = [sample["metadata"]["attempt"] for log in logs for sample in log["samples"]]
     assert sorted(exported) == sorted(results)

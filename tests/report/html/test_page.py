@@ -11,6 +11,7 @@ from nxrev.render import leaderboard
 from nxrev_core.errors import UsageError
 from nxrev_report.attempts import loading
 from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.html import page, transcripts
 from nxrev_report.stats import building
 from support.synthetic_runs import HOSTILE_TASK, flag_of, write_runs
@@ -33,8 +34,8 @@ def browser():
 
 def report_of(runs, attempts):
     write_runs(runs, attempts)
-    loaded = loading.survey(runs, loading.AttemptFilters(), pytest.fail)
-    return building.build(runs, loaded, loading.AttemptFilters()), loaded.rows
+    loaded = loading.load_runs(runs, AttemptFilters(), Disclosure(), pytest.fail)
+    return building.build(loaded), loaded.rows
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,9 @@ import pytest
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Cause, Outcome, Tokens
 from nxrev_core.records.audit import Span
-from nxrev_report.attempts.loading import AttemptFilters, load
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.filters import AttemptFilters
+from nxrev_report.attempts.loading import load_runs
 from nxrev_report.attempts.masking import masker
 from nxrev_report.html import transcripts
 from nxrev_report.html.attempt_view import attempt_view
@@ -22,7 +24,7 @@ def runs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rows(runs):
-    return load(runs, AttemptFilters(), pytest.fail)
+    return load_runs(runs, AttemptFilters(), Disclosure(), pytest.fail).rows
 
 
 def public(rows, cause):
@@ -54,14 +56,18 @@ def test_one_attempt_makes_its_task_private_in_all(tmp_path, finished):
         folder.write_attempt(attempt.model_copy(update={"task": task}))
     if not finished:
         (marked.path / "result.json").unlink()
-    rows = load(tmp_path, AttemptFilters(models=("scripted/cedar-mini",)), pytest.fail)
+    rows = load_runs(
+        tmp_path, AttemptFilters(models=("scripted/cedar-mini",)), Disclosure(), pytest.fail
+    ).rows
     assert marked not in [row.folder for row in rows]
     assert {row.attempt.task.id for row in rows if row.attempt.task.private} == {PRIVATE_TASK}
     assert SECRET not in json.dumps([attempt_view(row, True) for row in rows])
 
 
 def test_a_flag_accepted_in_an_attempt_that_is_filtered_out_is_hidden(runs):
-    weak = load(runs, AttemptFilters(models=("scripted/dune-local",)), pytest.fail)
+    weak = load_runs(
+        runs, AttemptFilters(models=("scripted/dune-local",)), Disclosure(), pytest.fail
+    ).rows
     solved = {row.attempt.task.id for row in weak if row.result.outcome is Outcome.PASS}
     row = next(row for row in weak if row.attempt.task.id not in {*solved, PRIVATE_TASK})
     assert masker(row, False)(f"maybe {inner(row.attempt.task.id)}") == "maybe [FLAG]"
@@ -101,7 +107,7 @@ def test_marks_and_failures_stand_at_their_steps(rows):
 def test_a_damaged_log_costs_only_its_transcript(tmp_path):
     [folder] = write_runs(tmp_path, 1)
     (folder.path / "calls.jsonl").write_text("nonsense\n")
-    [row] = load(tmp_path, AttemptFilters(), pytest.fail)
+    [row] = load_runs(tmp_path, AttemptFilters(), Disclosure(), pytest.fail).rows
     assert "damaged" in attempt_view(row, False)["withheld"]
     assert masker(row, False)(inner(row.attempt.task.id)) == "[FLAG]"
 

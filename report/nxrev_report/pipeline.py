@@ -1,0 +1,59 @@
+"""What `nxrev report` and `nxrev export` do: read the attempts, audit them, count or write them."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from nxrev_audit.pipeline import current_audits
+from nxrev_core.errors import UsageError
+from nxrev_report.attempts.disclosure import Disclosure
+from nxrev_report.attempts.filters import AttemptFilters
+from nxrev_report.attempts.grouping import GroupedAttempt, grouped
+from nxrev_report.attempts.loading import LoadedRuns, Warn, load_runs
+from nxrev_report.attempts.row import AttemptRow
+from nxrev_report.exports import atif, csv_table
+from nxrev_report.exports.content import ExportOptions
+from nxrev_report.stats.document import ReportDocument, Select
+from nxrev_report.stats.notes import on_changed_keys
+
+Writer = Callable[[Sequence[GroupedAttempt], Path, ExportOptions], int]
+
+
+def make_report(
+    runs: Path, filters: AttemptFilters, select: Select, disclosure: Disclosure, warn: Warn
+) -> tuple[ReportDocument, list[AttemptRow]]:
+    loaded = _audited(load_runs(runs, filters, disclosure, warn).without_demo(), warn)
+    from nxrev_report.stats.building import build  # SciPy is slow to import; a refusal is quick
+
+    return build(loaded, select), loaded.rows
+
+
+def export(
+    runs: Path, kind: str, out: Path, filters: AttemptFilters, disclosure: Disclosure, warn: Warn
+) -> tuple[LoadedRuns, int]:
+    """What was exported, and into how many files."""
+    write = _writer(kind)
+    # The audit finds the flags that were never submitted, which must be masked too.
+    loaded = _audited(load_runs(runs, filters, disclosure, warn), warn)
+    attempts = grouped(loaded.rows)
+    for note in on_changed_keys(attempts):
+        warn(note)
+    return loaded, write(attempts, out, ExportOptions(disclosure, warn))
+
+
+def _audited(loaded: LoadedRuns, warn: Warn) -> LoadedRuns:
+    audits = zip(loaded.rows, current_audits(loaded.rows, loaded.sweeps, warn), strict=True)
+    return replace(loaded, rows=[replace(row, audit=audit) for row, audit in audits])
+
+
+def _writer(kind: str) -> Writer:
+    if kind != "inspect":
+        return {"atif": atif.write, "csv": csv_table.write}[kind]
+    if find_spec("inspect_ai") is None:
+        install = f"{sys.executable} -m pip install 'nxrev[inspect]'"
+        raise UsageError(f"--format inspect needs Inspect AI; run `{install}`")
+    from nxrev_report.exports import inspect_logs
+
+    return inspect_logs.write
