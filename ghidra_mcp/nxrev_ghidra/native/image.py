@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from nxrev_ghidra.errors import Unsupported
+from nxrev_ghidra.native.conventions import Convention, Effects, KernelEntry
 from nxrev_ghidra.records import Instruction, MemoryMap, Platform, Segment
 
 _MAX_SEGMENTS = 96  # Windows loads no more, and no linker makes as many
@@ -46,7 +47,15 @@ class Processor(Protocol):
         """The targets of a table jump that the decompiler gave up on; none if it is no table."""
 
     def stand_in(self, image: LoadedImage, call: Instruction) -> bytes | None:
-        """Code of the same length and effect, if this calls a helper that breaks the convention."""
+        """Code of the same length and effect, where the decompiler would misread this call."""
+
+    def effects(self, text: str, pointer_size: int) -> Effects:
+        """What the instruction of this text does to registers and memory."""
+
+    def convention(self, platform: Platform) -> Convention: ...
+
+    def kernel_entry(self, platform: Platform, text: str) -> KernelEntry | None:
+        """How the instruction of this text calls Linux, if it does."""
 
 
 LINUX_X86_64 = Platform("x86", "x86:LE:64:default:gcc", 8)
@@ -71,6 +80,7 @@ class LoadedImage(MemoryMap):
     functions: dict[int, Symbol] = field(default_factory=dict)
     objects: dict[int, Symbol] = field(default_factory=dict)
     extents: dict[int, int] = field(default_factory=dict)  # function start: end, from unwind tables
+    handler_tables: dict[int, int] = field(default_factory=dict)  # function start: its table
     import_slots: dict[int, str] = field(default_factory=dict)  # slot: the function it will hold
     constant_slots: set[int] = field(default_factory=set)  # written by the dynamic linker alone
     got: int | None = None  # what 32-bit position-independent code counts its data from

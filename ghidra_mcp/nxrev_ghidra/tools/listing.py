@@ -145,4 +145,4 @@ def _describe(program: Program, address: int) -> str:
 
 
 def _quote(text: bytes, limit: int) -> str:
-    return literals.literal(text[:limit]) + f"... ({len(text)} bytes)" * (len(text) > limit)
+    return literals.literal(text, limit) + f"... ({len(text)} bytes)" * (len(text) > limit)

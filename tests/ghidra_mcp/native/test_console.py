@@ -1,6 +1,7 @@
 """The contract with libreoxide, whose symbols and console are no official interface."""
 
 import time
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
@@ -12,7 +13,13 @@ from nxrev_ghidra.native.analysis import libc
 from nxrev_ghidra.native.arch import x86
 from nxrev_ghidra.native.engine import console, decompiler
 from nxrev_ghidra.native.engine.ctext import alias
-from nxrev_ghidra.native.image import LINUX_X86_64, LoadedImage
+from nxrev_ghidra.native.image import (
+    LINUX_AARCH64,
+    LINUX_X86_32,
+    LINUX_X86_64,
+    WINDOWS_X86_64,
+    LoadedImage,
+)
 from nxrev_ghidra.records import Segment
 from nxrev_ghidra.tools.workspace import Workspace
 
@@ -49,13 +56,18 @@ def test_the_console_sees_our_memory_and_replies_to_each_command():
     assert "return 0x12345678;" in code
 
 
-def test_every_prototype_is_accepted():
-    commands = [f"parse line {typedef}" for typedef in libc.typedefs(LINUX_X86_64)]
-    for address, signature in enumerate(libc.SIGNATURES.values(), 0x3000):
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", [LINUX_AARCH64, LINUX_X86_32, WINDOWS_X86_64])
+def test_every_prototype_is_accepted(platform):
+    commands = [f"parse line {typedef}" for typedef in libc.typedefs(platform)]
+    signatures = {found[:2] for found in libc.declarations(platform.is_windows).values()}
+    for index, signature in enumerate(sorted(signatures)):
+        address = 0x3000 + 4 * index
         commands.append(f"map function {address:#x} {alias(address)} nocode")
         commands.append(f"parse line extern {alias(address).join(signature)};")
-    assert len(commands) > 300
-    assert [c for c, r in zip(commands, run(commands), strict=True) if console.error_in(r)] == []
+    assert len(commands) > 2000
+    replies = run(commands, replace(IMAGE, platform=platform))
+    assert [(c, r) for c, r in zip(commands, replies, strict=True) if console.error_in(r)] == []
 
 
 @pytest.mark.parametrize("target", ["pie", "noplt", "static"])

@@ -8,9 +8,9 @@ from elftools.elf.elffile import ELFFile
 
 from nxrev_ghidra.native.adapter import NativeEngine
 from nxrev_ghidra.native.analysis.data import DataAnalysis
+from nxrev_ghidra.native.analysis.formats import argument_types
 from nxrev_ghidra.native.arch import x86
 from nxrev_ghidra.native.engine.ctext import tidy
-from nxrev_ghidra.native.engine.varargs import argument_types
 from nxrev_ghidra.native.image import LINUX_X86_64, LoadedImage
 from nxrev_ghidra.records import Flow, Instruction, Segment
 from nxrev_ghidra.tools.registry import call_tool
@@ -51,7 +51,9 @@ def test_tail_calls_are_calls(call, target):
     relay, shout = holder(call, target, ", 0x55\n"), holder(call, target, ", 0x77\n")
     assert f"{shout}(param_1 + 1);" in call("decompile_function", target, name=relay)
     callee = "puts" if target in DYNAMIC else r"FUN_\w+"
-    assert re.search(rf"\n  {callee}\(", call("decompile_function", target, name=shout))
+    assert re.search(
+        rf"\n  \w+ = {callee}\(param_1\);", call("decompile_function", target, name=shout)
+    )
 
 
 @pytest.mark.parametrize("target", ["pie", "cet", "static"])

@@ -3,10 +3,12 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
+from nxrev_ghidra.literals import WideText
 from nxrev_ghidra.names import Namespace, identifier
 from nxrev_ghidra.native.analysis import golang
 from nxrev_ghidra.native.analysis.demangle import short_name
@@ -18,7 +20,16 @@ _TEXT_RUN = re.compile(
     rb"|\xf0[\x90-\xbf][\x80-\xbf]{2})++"
 )
 _MIN_STRING = 4
+# By the bytes in a character: ASCII, and the alphabets up to Arabic. Most random pairs of bytes
+# are Chinese in UTF-16, so further letters count only in UTF-32.
+_WIDE_RUNS = {
+    2: re.compile(rb"(?:[\t\n\r\x1b -~]\0|[\xa0-\xff]\0|[^\0][\x01-\x06]){4,}+"),
+    4: re.compile(
+        rb"(?:[\t\n\r\x1b -~\xa0-\xff]\0\0\0|.(?:[\x01-\xd7]\0|[\xf0-\xfa]\x01)\0){4,}+", re.DOTALL
+    ),
+}
 _NAME_SAMPLE = 24
+MAX_LITERAL = 2048  # where the decompiler cuts one off
 
 
 @dataclass(frozen=True)
@@ -97,6 +108,13 @@ class DataAnalysis:
         variable = self.variables[self._starts[index - 1]] if index else None
         return variable if variable and address < variable.end else None
 
+    def text_at(self, address: int) -> bytes:
+        """The text that starts there, however short, or that ends another; empty if none."""
+        if address in self.strings:
+            return self.strings[address]
+        text, terminated, _ = self.image.read(address, MAX_LITERAL).partition(b"\0")
+        return text if terminated and _TEXT_RUN.fullmatch(text) else b""
+
     def _candidates(self) -> dict[int, Variable]:
         image, texts = self.image, self.strings
         widths: dict[int, int] = {}
@@ -108,15 +126,18 @@ class DataAnalysis:
         found = {}
         for at in self.references:
             if at in texts:
-                name = identifier(f"s_{texts[at][:_NAME_SAMPLE].decode(errors='replace')}_{at:08x}")
+                sample = texts[at][:_NAME_SAMPLE].decode(errors="replace")
+                kind = "u" if isinstance(texts[at], WideText) else "s"
+                name = identifier(f"{kind}_{sample}_{at:08x}")
                 terminated = at not in self.go_literals
-                found[at] = Variable(at, len(texts[at]) + terminated, name, terminated)
+                size = _stored_size(texts[at]) - (not terminated)
+                found[at] = Variable(at, size, name, terminated)
             elif not image.code_at(at) and (at in widths or not self._may_be_short_text(at)):
                 found[at] = Variable(at, widths.get(at, 1), f"DAT_{at:08x}")
         for at, name in image.import_slots.items():
             found[at] = Variable(at, image.platform.pointer_size, f"PTR_{name}_{at:08x}")
         for at, symbol in image.objects.items():
-            is_text = at in texts and len(texts[at]) + 1 == symbol.size
+            is_text = at in texts and _stored_size(texts[at]) == symbol.size
             full = self.demangled.get(symbol.name)
             found[at] = Variable(
                 at, symbol.size, short_name(full) if full else symbol.name, is_text
@@ -164,7 +185,42 @@ def _strings(image: LoadedImage, referenced: Collection[int]) -> dict[int, bytes
             used = next((at for at in span if at in referenced), None)
             if used is not None and _is_surely_text(used, tail := text[used - span.start :]):
                 found[used] = tail
+        for unit in (2, 4):
+            found |= _wide_strings(
+                content, region.start, unit, image.platform.wchar_size, referenced
+            )
     return dict(sorted(found.items()))
+
+
+def _wide_strings(
+    content: bytes, start: int, unit: int, wchar_size: int, referenced: Collection[int]
+) -> Iterator[tuple[int, WideText]]:
+    """A table of small numbers reads as wide text too, so beyond ASCII it must look like words."""
+    position = 0
+    while run := _WIDE_RUNS[unit].search(content, position):
+        if misaligned := -(start + run.start()) % unit:
+            position = run.start() + misaligned
+            continue
+        position = run.end()
+        if content[position : position + unit] != bytes(unit):
+            continue
+        places = range(start + run.start(), start + run.end(), unit)
+        used = [index for index, at in enumerate(places) if at in referenced]
+        # The end of a narrow string in front reads as one more letter.
+        for index in used[:1] or [0]:
+            text = run[0][index * unit :].decode(f"utf-{8 * unit}-le")
+            if len(text) >= _MIN_STRING and (text.isascii() or (index in used and _is_words(text))):
+                yield places[index], WideText.of(text, unit, wchar_size)
+
+
+def _is_words(text: str) -> bool:
+    letters = sum(letter.isalpha() or letter.isascii() for letter in text)
+    rising = all(a < b for a, b in pairwise(text))
+    return not rising and 4 * letters >= 3 * len(text) and re.sub(r"\s", "", text).isprintable()
+
+
+def _stored_size(text: bytes) -> int:
+    return text.size if isinstance(text, WideText) else len(text) + 1
 
 
 def _is_surely_text(address: int, text: bytes) -> bool:

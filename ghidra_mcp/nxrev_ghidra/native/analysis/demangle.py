@@ -10,10 +10,17 @@ import resource
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _MANGLED = re.compile(r"_Z[\w.$]{1,1000}", re.ASCII)
+_DECLARATION = re.compile(r".*?[\w>=<\])+*/!&|^%~-]\(((?:[^()]|\([^()]*\))*)\)(?: const)?")
+_PLAIN_TYPES = {
+    **{"float": "float4", "double": "float8", "bool": "bool", "char": "char"},
+    **{"int": "int4", "unsigned int": "uint4", "short": "int2", "unsigned short": "uint2"},
+    **{"long": "c_long", "unsigned long": "c_ulong", "unsigned char": "uint1"},
+    **{"long long": "int8", "unsigned long long": "uint8"},
+}
 _MAX_RESTARTS = 4
 _SECONDS_PER_NAME = 0.25  # of processor time
 _SECONDS = 15
@@ -72,6 +79,26 @@ def short_name(declaration: str) -> str:
             start = piece.end()
         depth += (piece[0] in ("(", "<", "{")) - (piece[0] in (")", ">", "}"))
     return declaration[start:stop] + clone.partition("]")[0]
+
+
+def parameter_types(spellings: Sequence[str]) -> list[str]:
+    """What a C++ function takes at least, by its declaration, in the console's types."""
+    parts = _DECLARATION.fullmatch(spellings[1]) if spellings else None
+    if parts is None:
+        return []
+    listed = parts[1]
+    while (plainer := re.sub(r"<[^<>]*>|\([^()]*\)", "", listed)) != listed:
+        listed = plainer
+    # The name does not tell a class from a namespace, but those of the standard library are known.
+    is_method = spellings[0].startswith("_ZN") and not re.fullmatch(
+        r"(std|__gnu_cxx)::(operator.*|\w+(<.*>)?)", short_name(spellings[1])
+    )
+    types = ["void *"] * (is_method)
+    for kind in listed.split(","):
+        if not kind.endswith(("*", "&", "const")) and kind.strip() not in _PLAIN_TYPES:
+            break  # an object takes any number of registers
+        types.append(_PLAIN_TYPES.get(kind.strip(), "void *"))
+    return types
 
 
 def _serve(library: str) -> None:

@@ -183,6 +183,33 @@ def never_returning(code: Code, bounds: Mapping[int, int], known: set[int]) -> s
     return dead_ends
 
 
+def called_as_dead_ends(
+    image: LoadedImage, code: Code, bounds: Mapping[int, int], imports: Mapping[int, str]
+) -> set[int]:
+    """The imports whose call ends some function, and is nowhere followed by code of its own."""
+    calls = [i for i in code.values() if i.flow is Flow.CALL and (i.target or i.memory) in imports]
+    starts, targets = sorted(bounds), {i.target for i in code.values()} if calls else set()
+    ending, continued = set(), set()
+    for call in calls:
+        name, index = imports[call.target or call.memory or 0], bisect_right(starts, call.address)
+        following = code.get(call.end)
+        if index and ends_function(image, code, call, starts[index - 1], bounds[starts[index - 1]]):
+            ending.add(name)
+        elif following and following.flow is not Flow.TRAP:
+            while following and following.flow is Flow.PADDING and following.address not in targets:
+                following = code.get(following.end)
+            if following and following.address not in targets:
+                continued.add(name)
+    return {at for at, name in imports.items() if name in ending and name not in continued}
+
+
+def ends_function(image: LoadedImage, code: Code, call: Instruction, start: int, end: int) -> bool:
+    """Hand-written code may run on into the next label, so the end must be stated or padded."""
+    symbol = image.functions.get(start)
+    stated = end in (image.extents.get(start), symbol and start + symbol.size)
+    return _only_padding(code, call.end, end) and (stated or call.end < end)
+
+
 def _way_out(code: Code, body: range, dead_ends: set[int]) -> set[int] | None:
     """None if no path leaves the function, else the callees met while finding one that does."""
     callees: set[int] = set()

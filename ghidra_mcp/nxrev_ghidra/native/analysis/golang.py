@@ -25,9 +25,10 @@ _MAX_CANDIDATES = 16
 _MAX_FUNCTIONS = 500_000
 _MAX_NAME = 400
 _MODULE_TEXT = 22  # the word of runtime.moduledata that says where the code starts
+_FLAGS_AT, _ASSEMBLY = {"1.18": 29, "1.20": 33}, 4  # in a record, counted from the name's end
 _MAX_STRING = 1 << 14
 _LENGTH = re.compile(r"(?:mov [^,]+,|orr \w+, [xw]zr,) #?(0x[0-9a-f]+|\d+)")
-_STORED_LENGTH = re.compile(r"mov qword ptr \[\w+ \+ \w+\], (0x[0-9a-f]+|\d+)")
+_STORED_LENGTH = re.compile(r"mov [dq]word ptr \[\w+ \+ \w+\], (0x[0-9a-f]+|\d+)")
 _LENGTH_REACH = 4
 _PROLOGUE = 8
 _X86_SPILL = re.compile(r"mov\w* (byte|[dq]?word) ptr \[rsp \+ \w+\], ([a-z][a-z0-9]+)")
@@ -49,6 +50,7 @@ class GoTable:
     version: str  # the oldest release that it can be from
     names: dict[int, str]
     bounds: dict[int, int]
+    records: dict[int, int]  # function: where its record goes on after the name
     span: range  # all of the Go code
     in_registers: bool  # arguments are, since 1.17 on x86-64 and 1.18 on AArch64
 
@@ -82,18 +84,21 @@ def _read_table(image: LoadedImage, header: int) -> GoTable | None:
     if len(content := image.read(table, rows.size)) < rows.size:
         return None
     fields = rows.unpack(content)
-    names, bounds = {}, {}
+    names, bounds, records = {}, {}, {}
     for (start, end), record in zip(pairwise(fields[::2]), fields[1::2], strict=True):
         if end < start:
             return None
         if start < end and (region := image.code_at(text + start)):
             name = image.read(name_table + image.read_int(table + record + width, 4), _MAX_NAME)
             names[text + start] = name.partition(b"\0")[0].decode(errors="replace")
+            records[text + start] = table + record + width + 4
             bounds[text + start] = min(text + end, region.stop)
     if not bounds:
         return None
     in_registers = size == 8 and (version != "1.16" or "runtime.spillArgs" in names.values())
-    return GoTable(version, names, bounds, range(min(bounds), max(bounds.values())), in_registers)
+    return GoTable(
+        version, names, bounds, records, range(min(bounds), max(bounds.values())), in_registers
+    )
 
 
 def _module_text(image: LoadedImage, header: int) -> int | None:
@@ -106,6 +111,19 @@ def _module_text(image: LoadedImage, header: int) -> int | None:
             if image.code_at(start):
                 return start
     return None
+
+
+def frame_arguments(image: LoadedImage, table: GoTable, function: int) -> int:
+    """The bytes that its arguments and results take on the caller's stack."""
+    record = table.records.get(function)
+    return max(0, image.read_int(record, 4, signed=True)) if record else 0
+
+
+def is_assembly(image: LoadedImage, table: GoTable, function: int) -> bool:
+    """Assembly keeps to the stack, also where compiled code passes its arguments in registers."""
+    record = table.records.get(function)
+    flags = _FLAGS_AT.get(table.version)
+    return bool(record and flags and image.read_int(record + flags, 1) & _ASSEMBLY)
 
 
 def helper_prototype(image: LoadedImage, table: GoTable, name: str) -> tuple[str, str] | None:
@@ -157,6 +175,15 @@ def _stack_checks(
             if table.names.get(callee or 0, "").startswith("runtime.morestack"):
                 checks[branch] = before
     return checks
+
+
+def stack_growth(table: GoTable, body: Sequence[Instruction]) -> set[int]:
+    """The instructions that `view` cuts off: up to the jump back to the function's start."""
+    found = set()
+    for branch in _stack_checks(table, body):
+        rest = (i for i in body if i.address >= (branch.target or 0))
+        found |= {i.address for i in takewhile(lambda i: i.flow is not Flow.JUMP, rest)}
+    return found
 
 
 def parameters(table: GoTable, body: Sequence[Instruction]) -> list[tuple[str, str]]:

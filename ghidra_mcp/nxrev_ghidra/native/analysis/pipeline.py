@@ -10,7 +10,12 @@ from nxrev_ghidra.native import packages
 from nxrev_ghidra.native.analysis import golang, libc
 from nxrev_ghidra.native.analysis.data import DataAnalysis
 from nxrev_ghidra.native.analysis.demangle import demangle, short_name
-from nxrev_ghidra.native.analysis.discovery import Code, FunctionFinder, never_returning
+from nxrev_ghidra.native.analysis.discovery import (
+    Code,
+    FunctionFinder,
+    called_as_dead_ends,
+    never_returning,
+)
 from nxrev_ghidra.native.analysis.lazy_code import LazyCode
 from nxrev_ghidra.native.analysis.program import Analysis
 from nxrev_ghidra.native.image import LoadedImage
@@ -28,21 +33,24 @@ _HOOKS = {
 def analyse(image: LoadedImage) -> Analysis:
     # Go's table gives its functions, so only code outside it has to be searched.
     go = golang.find_table(image)
-    sweep = FunctionFinder(_without(image, go.span) if go else image)
-    imports = _link_imports(image, sweep)
-    stated = {at: symbol.name for at, symbol in image.functions.items() if at in sweep.bounds}
+    finder = FunctionFinder(_without(image, go.span) if go else image)
+    imports = _link_imports(image, finder)
+    stated = {at: symbol.name for at, symbol in image.functions.items() if at in finder.bounds}
     # A function of the program's own may be called `read`: trust names only where libc is meant.
     library = (stated if "__libc_start_main" in stated.values() else {}) | imports
-    fatal = {at for at, name in (library | image.import_slots).items() if libc.never_returns(name)}
-    dead_ends = never_returning(sweep.code, sweep.bounds, fatal)
-    draft = Analysis(image, sweep.code, {}, DataAnalysis(image, sweep.code))
-    if sweep.add_unreferenced(dead_ends, partial(image.processor.jump_table, draft)):
-        dead_ends = never_returning(sweep.code, sweep.bounds, fatal)
+    platform, linked = image.platform, imports | image.import_slots
+    fatal = {at for at, name in (library | linked).items() if libc.never_returns(platform, name)}
+    unknown = {at: name for at, name in linked.items() if not libc.prototype(platform, name)}
+    fatal |= called_as_dead_ends(image, finder.code, finder.bounds, unknown)
+    dead_ends = never_returning(finder.code, finder.bounds, fatal)
+    draft = Analysis(image, finder.code, {}, DataAnalysis(image, finder.code))
+    if finder.add_unreferenced(dead_ends, partial(image.processor.jump_table, draft)):
+        dead_ends = never_returning(finder.code, finder.bounds, fatal)
 
-    guessed, roles = _start_up(image, sweep, stated)
-    bounds = {address: address + 1 for address in imports} | sweep.bounds
-    prototypes = {at: libc.SIGNATURES.get(name) for at, name in library.items()}
-    code: Code = sweep.code
+    guessed, roles = _start_up(image, finder, stated)
+    bounds = {address: address + 1 for address in imports} | finder.bounds
+    prototypes = {at: libc.prototype(platform, name) for at, name in library.items()}
+    code: Code = finder.code
     if go:
         code, bounds, stated = (
             LazyCode(image, code, go.bounds),
@@ -72,19 +80,19 @@ def analyse(image: LoadedImage) -> Analysis:
             name,
             imported=at in imports,
             returns=at not in dead_ends,
-            prototype=libc.SIGNATURES["main"] if name == "main" else prototypes.get(at),
+            prototype=libc.prototype(platform, name) if name == "main" else prototypes.get(at),
             roles=tuple(roles.get(at, ())),
             spellings=(symbol, display(declaration)) if declaration else (),
         )
 
-    for at in sweep.bounds.keys() - wanted.keys():
-        slot = image.processor.stub_slot(sweep.code, at)
+    for at in finder.bounds.keys() - wanted.keys():
+        slot = image.processor.stub_slot(finder.code, at)
         if slot in image.constant_slots and (real := functions.get(image.read_pointer(slot))):
             name = names.claim(f"{real.name}@plt", at)
             functions[at] = replace(functions[at], name=name, stub_of=real.address)
 
     by_name = {function.name: at for at, function in functions.items()}
-    main = by_name.get(golang.MAIN) if go else sweep.main or by_name.get("main")
+    main = by_name.get(golang.MAIN) if go else finder.main or by_name.get("main")
     data = DataAnalysis(image, code, by_name, demangled, go.span if go else None)
     return Analysis(image, code, dict(sorted(functions.items())), data, main, go)
 
@@ -101,10 +109,10 @@ def _without(image: LoadedImage, span: range) -> LoadedImage:
     return replace(image, code=list(filter(None, parts)))
 
 
-def _link_imports(image: LoadedImage, sweep: FunctionFinder) -> dict[int, str]:
+def _link_imports(image: LoadedImage, finder: FunctionFinder) -> dict[int, str]:
     """Give each import an address, and point its slot there: its stub, or one past the image."""
     stub_slot = image.processor.stub_slot
-    stubs = {stub_slot(sweep.code, at): at for at in sweep.bounds if at not in image.functions}
+    stubs = {stub_slot(finder.code, at): at for at in finder.bounds if at not in image.functions}
     homes = {name: stubs[slot] for slot, name in image.import_slots.items() if slot in stubs}
     outside = (image.end | 0xFFF) + 1
     imports = {}
@@ -117,7 +125,7 @@ def _link_imports(image: LoadedImage, sweep: FunctionFinder) -> dict[int, str]:
 
 
 def _start_up(
-    image: LoadedImage, sweep: FunctionFinder, stated: Mapping[int, str]
+    image: LoadedImage, finder: FunctionFinder, stated: Mapping[int, str]
 ) -> tuple[dict[int, str], dict[int, list[str]]]:
     """A fallback name and the roles of each function that runs though nothing calls it."""
     guessed: dict[int, str] = {}
@@ -125,10 +133,12 @@ def _start_up(
     if image.entry is not None:
         guessed[image.entry] = "entry"
         roles[image.entry].append("entry point")
-    if sweep.main is not None:
-        guessed[sweep.main] = "main"
-        if stated.get(sweep.main) != "main" and (sweep.main in stated or "main" in stated.values()):
-            roles[sweep.main].append("started as main")
+    if finder.main is not None:
+        guessed[finder.main] = "main"
+        if stated.get(finder.main) != "main" and (
+            finder.main in stated or "main" in stated.values()
+        ):
+            roles[finder.main].append("started as main")
     for table, addresses in image.hooks.items():
         stem, role = _HOOKS[table]
         for index, address in enumerate(addresses):

@@ -72,6 +72,11 @@ class Analysis:
         )
 
     @cached_property
+    def kernel_calls(self) -> list[Instruction]:
+        entry, platform = self.image.processor.kernel_entry, self.image.platform
+        return [i for i in self.code.values() if entry(platform, i.text)]
+
+    @cached_property
     def _function_starts(self) -> list[int]:
         return list(self.functions)
 
@@ -129,6 +134,20 @@ class Analysis:
         if slot is not None and slot in self.image.constant_slots:
             address = self.image.read_pointer(slot)
         return None if address is None else self.functions.get(address)
+
+    def behind_stub(self, function: Function) -> Function:
+        """A library calls its own exported functions through stubs."""
+        return function if function.stub_of is None else self.functions[function.stub_of]
+
+    def calls_of(self, function: Function) -> list[Instruction]:
+        """The calls and jumps that lead to it, also through a stub or a slot."""
+        found = []
+        for source in sorted(self.references_to(function.address)):
+            if (instruction := self.code.get(source)) and self.callee(instruction):
+                holder = self.function_at(source)
+                is_stub = holder and holder.stub_of == function.address != holder.address
+                found += self.calls_of(holder) if holder and is_stub else [instruction]
+        return found
 
     def data_for(self, function: Function) -> DataAnalysis:
         """At least the data that `function` names, without decoding any other."""

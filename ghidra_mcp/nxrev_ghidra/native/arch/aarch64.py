@@ -7,6 +7,10 @@ from functools import partial
 import capstone
 
 from nxrev_ghidra.native.arch import common
+from nxrev_ghidra.native.arch.aarch64_registers import REGISTER_WIDTHS, SUFFIX_WIDTHS
+from nxrev_ghidra.native.arch.aarch64_registers import convention as convention
+from nxrev_ghidra.native.arch.aarch64_registers import effects as effects
+from nxrev_ghidra.native.arch.aarch64_registers import kernel_entry as kernel_entry
 from nxrev_ghidra.native.arch.common import Code
 from nxrev_ghidra.native.image import DecodedProgram, LoadedImage
 from nxrev_ghidra.records import Flow, Instruction
@@ -21,8 +25,6 @@ _FLOWS = {
     **dict.fromkeys(("brk", "hlt", "udf"), Flow.TRAP),
 }
 _TRANSFERS = (Flow.CALL, Flow.JUMP, Flow.BRANCH)
-_REGISTER_WIDTHS = {"b": 1, "h": 2, "w": 4, "s": 4, "x": 8, "d": 8, "q": 16}
-_SUFFIX_WIDTHS = {"b": 1, "h": 2, "w": 4}
 _KEEP_FIRST_OPERAND = ("st", "cmp", "cmn", "ccm", "tst", "prf")
 _SCRATCH = frozenset(f"x{number}" for number in range(19))
 _ACCESS = re.compile(r"\[(x\d+)(?:, #(-?\w+))?\]$")
@@ -74,7 +76,7 @@ class _Registers:
             if memory is not None and verb == "ldr":
                 self._loaded_from[register] = memory
         if memory is not None and self._image.segment_at(memory):
-            width = _SUFFIX_WIDTHS.get(verb[-1]) or _REGISTER_WIDTHS.get(first[0], 1)
+            width = SUFFIX_WIDTHS.get(verb[-1]) or REGISTER_WIDTHS.get(first[0], 1)
             return plain._replace(memory=memory, width=width)
         if value is not None and verb in ("adr", "add") and self._image.segment_at(value):
             return plain._replace(constant=value)
@@ -126,7 +128,7 @@ def jump_table(program: DecodedProgram, body: Sequence[Instruction], jump: int) 
     index, load = next(((n, match) for n, match in loads if match), (0, None))
     if load is None or (table := _address_in(image, load[4], backwards[index + 1 :])) is None:
         return []
-    width = _SUFFIX_WIDTHS.get(load[2]) or _REGISTER_WIDTHS[load[3]]
+    width = SUFFIX_WIDTHS.get(load[2]) or REGISTER_WIDTHS[load[3]]
     if width == image.platform.pointer_size:
         return common.table_targets(program, body, table, width, 0)
     for later, instruction in enumerate(backwards[:index]):

@@ -9,6 +9,10 @@ import capstone
 
 from nxrev_ghidra.native.arch import common
 from nxrev_ghidra.native.arch.common import Code
+from nxrev_ghidra.native.arch.x86_registers import WIDTHS
+from nxrev_ghidra.native.arch.x86_registers import convention as convention
+from nxrev_ghidra.native.arch.x86_registers import effects as effects
+from nxrev_ghidra.native.arch.x86_registers import kernel_entry as kernel_entry
 from nxrev_ghidra.native.image import WINDOWS_X86_64, DecodedProgram, LoadedImage
 from nxrev_ghidra.records import Flow, Instruction
 
@@ -22,7 +26,6 @@ _FLOWS = {
     **dict.fromkeys(("hlt", "ud0", "ud1", "ud2"), Flow.TRAP),
 }
 _TRANSFERS = (Flow.CALL, Flow.JUMP, Flow.BRANCH)
-_WIDTHS = {"byte": 1, "word": 2, "dword": 4, "qword": 8, "xmmword": 16, "ymmword": 32}
 _RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
 _FIXED_ACCESS = re.compile(r"(\w+) ptr \[(0x\w+)\]")
 _NUMBER = re.compile(r"(?<!- )0x[0-9a-f]{5,}")
@@ -35,6 +38,7 @@ _TABLE_LOAD = re.compile(
 )
 _REGISTERS = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi")
 _MOV_NUMBER, _LONG_NOP = 0xB8, bytes.fromhex("0f1f440000")
+_SYSCALL = bytes.fromhex("0f05")
 _PC_THUNKS = {  # mov REGISTER, [esp]; ret
     bytes([0x8B, number << 3 | 4, 0x24, 0xC3]): register
     for number, register in enumerate(_REGISTERS)
@@ -76,7 +80,7 @@ def _classify(
         if verb == "lea":
             constant = place
     if "[0x" in operands and (access := _FIXED_ACCESS.search(operands)):
-        memory, width = int(access[2], 16), _WIDTHS.get(access[1], 1)
+        memory, width = int(access[2], 16), WIDTHS.get(access[1], 1)
     if target is None and constant is None and not image.relocatable:
         numbers = (int(number, 16) for number in _NUMBER.findall(operands))
         constant = next((n for n in numbers if n != memory and image.segment_at(n)), None)
@@ -129,7 +133,7 @@ class _GotPointer:
         if base is None or not image.segment_at(place := (base + _displacement(operand)) % 2**32):
             return instruction
         if width and not index:
-            return instruction._replace(memory=place, width=_WIDTHS.get(width, 1))
+            return instruction._replace(memory=place, width=WIDTHS.get(width, 1))
         return instruction._replace(constant=place)
 
 
@@ -145,7 +149,12 @@ def stub_slot(code: Code, address: int) -> int | None:
 
 
 def stand_in(image: LoadedImage, call: Instruction) -> bytes | None:
-    """A PC thunk only sets its register, and a stack probe changes nothing."""
+    """A PC thunk only sets its register, and a stack probe changes nothing.
+
+    Each way into the kernel becomes `syscall`, the one that the decompiler is taught.
+    """
+    if call.text != "syscall" and kernel_entry(image.platform, call.text):
+        return _SYSCALL.ljust(call.size, b"\x90")
     if call.flow is not Flow.CALL or call.target is None or call.size != len(_LONG_NOP):
         return None
     callee = image.read(call.target, 16)

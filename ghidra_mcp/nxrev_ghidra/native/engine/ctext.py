@@ -14,8 +14,12 @@ _TYPES = {
     **{"uint1": "byte", "uint2": "ushort", "uint4": "uint", "uint8": "ulong", "uint16": "uint128"},
     **{"float4": "float", "float8": "double", "float10": "longdouble", "float16": "float128"},
     **{"c_long": "long", "c_ulong": "ulong", "wchar2": "wchar_t", "wchar4": "wchar_t"},
+    **{"c_wchar": "wchar_t", "c_longdouble": "longdouble", "c_ldiv": "ldiv_t"},
+    **{"c_lldiv": "lldiv_t", "c_complexf": "complex_float", "c_complex": "complex_double"},
+    "c_complexl": "complex_longdouble",
 }
 _WHERE_LONG_IS_SHORT = {"int8": "longlong", "uint8": "ulonglong"}
+_LITERAL = re.compile(r'[LuU]?"')
 _RENAMES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -59,7 +63,7 @@ def tidy(
             return named(token[0]) if token["comment"] else token[0]
         if ALIAS.search(word):
             name = named(word)
-            return name if name.startswith('"') else ampersand + name
+            return name if _LITERAL.match(name) else ampersand + name
         for pattern, replacement in _RENAMES:
             if match := pattern.fullmatch(word):
                 word = match.expand(replacement)

@@ -116,7 +116,7 @@ class _ElfLoader:
         self._read_symbols()
         self._relocate()
         self._read_hooks()
-        image.extents = dict(self._unwind_ranges())
+        self._read_unwind_records()
         return image
 
     def _header(self, kind: int) -> ProgramHeader | None:
@@ -302,8 +302,8 @@ class _ElfLoader:
             if tag in self.tags:
                 image.functions.setdefault(self.tags[tag] + self.shift, Symbol(f"_DT_{tag.name}"))
 
-    def _unwind_ranges(self) -> Iterator[tuple[int, int]]:
-        """Each function's start and end from .eh_frame.
+    def _read_unwind_records(self) -> None:
+        """Each function's start, end and table of exception handlers from .eh_frame.
 
         Compilers all store the start in 4 relative bytes; any other is dropped.
         """
@@ -320,5 +320,18 @@ class _ElfLoader:
         while place in records and (length := image.read_int(place, 4)):
             start = place + 8 + image.read_int(place + 8, 4, signed=True)
             if image.read_int(place + 4, 4) and image.code_at(start):
-                yield start, start + image.read_int(place + 12, 4)
+                image.extents[start] = start + image.read_int(place + 12, 4)
+                if table := self._handler_table(place):
+                    image.handler_tables[start] = table
             place += 4 + length
+
+    def _handler_table(self, record: int) -> int | None:
+        """The only further data of a record, counted from its own place or from zero."""
+        image, field = self.image, record + 17
+        size = image.read_int(record + 16, 1)
+        if size not in (4, 8) or not (value := image.read_int(field, size, signed=True)):
+            return None
+        common = record + 4 - image.read_int(record + 4, 4)
+        if not image.read(common + 9, 4).startswith((b"zPL", b"zL")):
+            return None
+        return next((at for at in (field + value, value) if image.segment_at(at)), None)

@@ -24,6 +24,7 @@ _EXPORTS, _IMPORTS, _UNWIND, _RELOCATIONS, _TLS, _DOT_NET = 0, 1, 3, 5, 9, 14
 _EXECUTE, _WRITE = 0x20000000, 0x80000000
 _ADDRESS_64 = 10  # a kind of relocation
 _CHAINED = 4 << 3  # unwind data of a further part of a function
+_HAS_HANDLER = 3 << 3  # then the codes are followed by a routine, and by its table
 _TLS_CALLBACKS = 24  # the offset of their list's address
 _MAX_CALLBACKS = 256
 _SYMBOL = struct.Struct("<8sIhHBB")
@@ -154,6 +155,9 @@ def _read_unwind_ranges(image: LoadedImage, base: int, table: bytes) -> None:
         if owner is None or not (continues and image.read_int(base + unwind, 1) & _CHAINED):
             owner = base + start
         image.extents[owner] = base + end
+        if image.read_int(base + unwind, 1) & _HAS_HANDLER:
+            codes = image.read_int(base + unwind + 2, 1)
+            image.handler_tables[owner] = base + unwind + 8 + 2 * (codes + codes % 2)
 
 
 def _read_pointers(image: LoadedImage, base: int, table: bytes) -> None:

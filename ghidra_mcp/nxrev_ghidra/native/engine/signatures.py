@@ -1,0 +1,145 @@
+"""Tell the console what functions without a prototype take and give."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from nxrev_ghidra.native.analysis import formats, golang
+from nxrev_ghidra.native.analysis.data_flow import DataFlow, StackUse, parameters_of
+from nxrev_ghidra.native.analysis.program import Analysis
+from nxrev_ghidra.native.engine.ctext import alias
+from nxrev_ghidra.native.engine.raw_code import ShownCall
+from nxrev_ghidra.records import Function
+
+_MAX_STACK_WORDS = 32
+
+Parameter = tuple[str, str]  # where it is, and its type
+
+
+def least_parameters(
+    program: Analysis, flow: DataFlow, callee: Function, name: str
+) -> Iterator[str]:
+    """Commands for the arguments that it surely reads. The decompiler may still find more."""
+    convention, word = flow.convention, program.image.platform.pointer_size
+    read = flow.inputs(callee)
+
+    def up_to_last(registers: Sequence[str]) -> Sequence[str]:
+        return registers[: max((n + 1 for n, r in enumerate(registers) if r in read), default=0)]
+
+    if convention.by_position:
+        pairs = zip(convention.integers, convention.floats, strict=True)
+        registers = up_to_last([real if real in read else whole for whole, real in pairs])
+    elif convention.optional:  # in the order of GCC, which starts with the first, or of Clang
+        first, second, third = convention.integers
+        registers = [r for r in (first, third, second)[:: 1 if first in read else -1] if r in read]
+    else:  # floats first, as the decompiler lists them in the callee
+        registers = [*up_to_last(convention.floats), *up_to_last(convention.integers)]
+    found = [(f"%{r}", register_type(flow, r, read.get(r, word))) for r in registers]
+    is_full = convention.optional or {convention.integers[-1], *convention.floats[-1:]} & {*read}
+    if is_full and not callee.imported:
+        use, start = flow.stack_use(callee), convention.first_on_stack
+        end = max((at + width for at, width in use.read.items() if at >= start), default=0)
+        found += _stack_words(use, range(start, end, word))
+    # The decompiler drops a register that its convention lacks from an open list.
+    if found and not (convention.optional and registers):
+        yield f"parse line extern void {name}({found[0][1]} param_1, ...);"
+        yield "prototype unlock"
+    yield from _mapped(found)
+
+
+def register_type(flow: DataFlow, register: str, width: int) -> str:
+    is_float = register in flow.convention.floats
+    return f"float{max(4, width)}" if is_float else f"xunknown{width}"
+
+
+def missed_result(flow: DataFlow, subject: Function, code: str) -> str | None:
+    """The command for a result that callers use, if `code` does not return it."""
+    head = re.search(rf"(?m)^(\w+)[^\n]*\s*{alias(subject.address)}\s*\(", code)
+    if subject.prototype or not subject.returns or not head or not (used := flow.results(subject)):
+        return None
+    shown = "" if head[1] == "void" else flow.convention.results[-head[1].startswith("float")]
+    if shown in used or (shown and flow.convention.optional):
+        return None
+    register = min(used, key=flow.convention.results.index)
+    return f"map return %{register} {register_type(flow, register, used[register])} result"
+
+
+def full_call(program: Analysis, flow: DataFlow, callee: Function, call: ShownCall) -> str | None:
+    """The declaration of a call of printf or the like that shows less than its format asks for.
+
+    The decompiler takes a register for a variable argument only if nothing else uses the value, so
+    it drops the `n` of `if (n > 9) printf("%d", n)`.
+    """
+    data = program.data
+    texts = [data.text_at(value) if value else b"" for value in call.arguments]
+    word = f"xunknown{program.image.platform.pointer_size}"
+    if callee.prototype:
+        if not formats.takes_format(callee.prototype[1]):
+            return None
+        result, fixed = callee.prototype[0], parameters_of(callee.prototype)
+    else:
+        place = next((index for index, text in enumerate(texts) if b"%" in text), None)
+        if place is None or not flow.is_variadic(callee):
+            return None
+        result, fixed = "int4 ", [*(f"{word} param_{n + 1}" for n in range(place)), "char *format"]
+    if len(texts) < len(fixed):
+        return None
+    text = texts[len(fixed) - 1].decode(errors="replace")
+    types = formats.argument_types(text, "scanf" in callee.name) or []
+    has_floats = "float8" in types  # which the decompiler would put first
+    if len(texts) >= len(fixed) + len(types) and not has_floats:
+        return None
+    if not callee.prototype:  # it may be a scanf
+        types = [word if kind == "int4" else kind for kind in types]
+    further = [f"{kind} value_{index}" for index, kind in enumerate(types)]
+    return f"{result} call({', '.join([*fixed, *further])})"
+
+
+def go_signature(program: Analysis, flow: DataFlow, function: Function) -> Iterator[str]:
+    """Commands for a Go function. In registers, its result is left to be inferred."""
+    assert program.go is not None
+    table, word = program.go, program.image.platform.pointer_size
+    if table.in_registers:
+        saved = golang.parameters(table, program.body(function))
+        if saved or not golang.is_assembly(program.image, table, function.address):
+            yield from _mapped([(f"%{register}", kind) for register, kind in saved])
+            return
+    size = golang.frame_arguments(program.image, table, function.address)
+    use = flow.stack_use(function)
+    places = range(word, word + min(size, word * _MAX_STACK_WORDS), word)
+    read, written, taken = (
+        {at - at % word for at in offsets if places.start <= at < places.stop}
+        for offsets in (use.read, use.written, use.taken)
+    )
+    if table.in_registers and not read | taken:
+        return
+    # The table gives the size of arguments and results together. Results come last, and are
+    # written without being read; a place whose address is taken may be either.
+    later = [at for at in places if at > max(read, default=0)]
+    first_written = next((at for at in later if at in written), places.stop)
+    first_result = next((at for at in later if at in written | taken), places.stop)
+    yield from _mapped(_stack_words(use, range(word, first_written, word)))
+    results = _stack_words(use, range(first_result, places.stop, word))
+    if len(results) == 1:
+        yield f"map return {results[0][0]} {results[0][1]} result"
+    elif results:
+        kinds = [*[f"xunknown{word}"] * (len(results) - 1), results[-1][1]]
+        name = f"results{len(kinds)}_{kinds[-1][-1]}"
+        fields = " ".join(f"{kind} result_{index + 1};" for index, kind in enumerate(kinds))
+        yield f"parse line struct {name} {{ {fields} }};"
+        yield f"map return {results[0][0]} {name} result"
+
+
+def _stack_words(use: StackUse, places: range) -> list[Parameter]:
+    """Each word, cut to the part of it that is in use."""
+    accesses = [*use.read.items(), *use.written.items()]
+    found = []
+    for start in places[:_MAX_STACK_WORDS]:
+        ends = [at + width - start for at, width in accesses if start <= at < start + places.step]
+        size = min(places.step, 1 << (max(ends, default=places.step) - 1).bit_length())
+        found.append((f"[stack,{start:#x},{size}]", f"xunknown{size}"))
+    return found
+
+
+def _mapped(parameters: Sequence[Parameter]) -> Iterator[str]:
+    for index, (place, kind) in enumerate(parameters):
+        yield f"map param {index} {place} {kind} param_{index + 1}"
