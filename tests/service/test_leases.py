@@ -11,7 +11,7 @@ from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.control import Registration, Verdicts
 from nxrev_core.records.limits import Limits
 from nxrev_runner.attempt import clients
-from nxrev_runner.attempt.clients import ServiceClient
+from nxrev_runner.service_client import ServiceClient
 from nxrev_service import leases
 from nxrev_service.leases import Leases, log_path
 from nxrev_service.process import listening

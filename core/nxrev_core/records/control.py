@@ -62,7 +62,7 @@ class Registration(Frozen):
 class ProxyRegistration(Registration):
     model: ModelSettings
     script: tuple[ScriptedTurn, ...] | None = None
-    # OpenCode skips an MCP server that is down without a word; its requests then lack these.
+    # An agent may skip an MCP server that is down without a word; its requests then lack these.
     required_tools: tuple[str, ...] = ()
     cost_slice: float | None = None  # this attempt's share of a sweep's cost cap
 

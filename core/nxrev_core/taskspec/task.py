@@ -22,7 +22,7 @@ MAX_FILES = 256
 MAX_SAMPLES = 100
 MAX_HANDOUT_BYTES = 256 << 20  # all files together
 
-# OpenCode adds a file of such a name to the prompt when the agent reads one beside it.
+# An agent may add a file of such a name to the prompt when it reads one beside it.
 _INSTRUCTION_FILES = frozenset({"agents.md", "context.md"})
 _FRAMED_FLAG = re.compile(r"([A-Za-z0-9_-]{1,20})\{.+\}")
 _COMMIT_IN_URL = re.compile(r"/[0-9a-f]{40}/")

@@ -79,13 +79,13 @@ def _attach(answers: list[Json], uses: tuple[ToolUse, ...]) -> None:
     for answer in answers:
         waiting = [use for use in uses if use.result is None]
         named = [use for use in waiting if use.call.id == answer.get("tool_call_id")]
-        # OpenCode rewrites the ids for some providers, but keeps the order.
+        # An agent may rewrite the ids for some providers, but not their order.
         if candidates := named or waiting:
             candidates[0].result = text_of(answer)
 
 
 def _attach_unsent(uses: list[ToolUse], agent_log: Iterable[AgentEvent | Ending]) -> None:
-    """The last results were in no request, so only OpenCode's events have them."""
+    """The last results were in no request, so only the agent's events have them."""
     results: defaultdict[str, list[str]] = defaultdict(list)
     for line in agent_log:
         if isinstance(line, AgentEvent) and (result := line.tool_result):

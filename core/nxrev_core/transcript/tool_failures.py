@@ -8,7 +8,7 @@ from nxrev_core.records.attempt import AgentEvent, Ending, Reply, ToolErrors, To
 # How a decompiler's error starts when the call was sound and the decompiler could not answer it.
 DECOMPILER_FAILED = "The decompiler failed"
 _DECOMPILER_TOOLS = "ghidra_"
-_MALFORMED = "invalid"  # the tool to which OpenCode sends a call that it cannot read
+_MALFORMED = "invalid"  # the tool to which the agent sends a call that it cannot read
 
 
 def count_tool_failures(

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# OpenCode truncates a tool's output at 2000 lines or 50 KiB.
+# An agent may truncate a tool's output at 2000 lines or 50 KiB.
 MAX_LINES = 1900
 MAX_BYTES = 40_000
 

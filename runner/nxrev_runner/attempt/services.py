@@ -13,10 +13,10 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.control import Batch, BatchVerdicts, CostCap, Upstream
 from nxrev_core.storage import store
 from nxrev_core.taskspec.answer import AnswerKey
-from nxrev_runner.attempt.clients import ServiceClient
 from nxrev_runner.decompilers.base import Decompiler
 from nxrev_runner.decompilers.external.server import chosen_command
 from nxrev_runner.sandbox.base import Backend, Box, Services
+from nxrev_runner.service_client import ServiceClient
 
 
 @dataclass(frozen=True)

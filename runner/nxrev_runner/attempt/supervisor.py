@@ -24,11 +24,11 @@ from nxrev_core.storage.live import LiveStatus, StatusFile
 from nxrev_core.text import one_line
 from nxrev_runner.agents.base import Agent
 from nxrev_runner.agents.tools import Toolset
-from nxrev_runner.attempt.clients import Lease
 from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide, service_error
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sandbox.base import Box, Exit
+from nxrev_runner.service_client import Lease
 
 STATUS_SECONDS = 1
 

@@ -13,10 +13,10 @@ from typing import Any
 from nxrev_core.errors import UsageError
 from nxrev_core.records.control import Checked
 from nxrev_core.taskspec.answer import AnswerKey
-from nxrev_runner.attempt.clients import ServiceClient
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.base import Backend
 from nxrev_runner.sandbox.docker import DockerBackend, grading
+from nxrev_runner.service_client import ServiceClient
 from nxrev_tasks.checks import SolverError
 
 _KEPT_BYTES = 1 << 20

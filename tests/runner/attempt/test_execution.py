@@ -21,6 +21,8 @@ from nxrev_runner.sandbox.base import Exit
 from nxrev_tasks.library import find_task, prepare
 from support.command import write_task
 
+pytestmark = pytest.mark.slow
+
 
 class StandIn:
     decompiler_version, decompiler_tools = "none", ()

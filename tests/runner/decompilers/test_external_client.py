@@ -11,6 +11,8 @@ from nxrev_runner.decompilers.external import client as other_client
 from nxrev_runner.decompilers.external.server import serving
 from support import command
 
+pytestmark = pytest.mark.slow
+
 ODD = Path(command.__file__).with_name("odd_ghidra.py")
 
 

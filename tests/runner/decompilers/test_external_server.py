@@ -48,11 +48,13 @@ TOOLLESS = "from mcp.server import MCPServer; MCPServer('none').run()"
     ("source", "words"),
     [("exit('no Java here')", "no Java here"), (TOOLLESS, "no tool decompile_function")],
 )
+@pytest.mark.slow
 def test_a_server_that_cannot_serve_is_refused(source, words):
     with pytest.raises(UsageError, match=words):
         ask((sys.executable, "-c", source), {})
 
 
+@pytest.mark.slow
 def test_a_tool_that_is_not_offered_cannot_be_called(tmp_path):
     small = Path(command.__file__).with_name("small_ghidra.py")
     words = (sys.executable, str(small), str(tmp_path / "note"), "{files}")

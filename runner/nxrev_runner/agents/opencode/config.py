@@ -62,6 +62,8 @@ _PERMISSIONS = {
     "webfetch": "deny",
     "websearch": "deny",
 }
+# `invalid` is never offered. It tells the model what was wrong with a call.
+_CLOSED_BOOK = {"*": "deny", SUBMIT: "allow", "invalid": "allow"}
 
 
 def launch_for(attempt: Attempt, token: str, tools: Toolset) -> Launch:
@@ -108,7 +110,7 @@ def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
             **({"ghidra": server | {"url": GHIDRA_URL}} if tools.decompiler else {}),
         },
         "shell": SHELL,
-        "permission": {"*": "deny", SUBMIT: "allow"} if tools.closed_book else _PERMISSIONS,
+        "permission": _CLOSED_BOOK if tools.closed_book else _PERMISSIONS,
         # Both would spend the budget on calls that the model did not choose to make.
         "agent": {"title": {"disable": True}},
         "compaction": {"auto": False, "prune": False},

@@ -16,7 +16,6 @@ from nxrev_core.storage import store
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.text import one_line
-from nxrev_runner.attempt.clients import ServiceClient
 from nxrev_runner.sandbox.base import Check, Services
 from nxrev_runner.sandbox.docker import grading, images
 from nxrev_runner.sandbox.docker.box import open_box
@@ -32,6 +31,7 @@ from nxrev_runner.sandbox.docker.services import (
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
 from nxrev_runner.sandbox.scratch import empty_runs_folder, socket_folder
 from nxrev_runner.sandbox.self_test import trial_checks
+from nxrev_runner.service_client import ServiceClient
 
 _MOST_CPUS = 4
 # Older engines give a container no ::1. Only on demand: a kernel without IPv6 would refuse it.

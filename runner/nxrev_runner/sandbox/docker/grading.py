@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from nxrev_core.records.control import Batch, BatchVerdicts, Checked
 from nxrev_core.storage import store
 from nxrev_core.taskspec.answer import AnswerKey
-from nxrev_runner.attempt.clients import ServiceClient
+from nxrev_runner.service_client import ServiceClient
 
 _BATCH = 500
 _PROGRAMMED_BATCH = 1  # one may take 60 s, and the client waits for 120

@@ -31,7 +31,7 @@ def listen(port: int, tell: Callable[..., None]) -> socketserver.BaseServer:
     """Streamable HTTP in its plainest form: no session, no stream, one JSON answer a request."""
 
     class Handler(BaseHTTPRequestHandler):
-        # Connections stay open: OpenCode would send its next request down one that is closing.
+        # Connections stay open: the agent would send its next request down one that is closing.
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True  # the head and the body are two writes
 

@@ -34,7 +34,7 @@ _ALLOWED = """
     epoll_pwait eventfd eventfd2 accept4 sendto recvfrom sendmsg recvmsg shutdown getsockname
     getpeername getsockopt
 """
-# Links and pipes in the work folder would lead OpenCode's file tools elsewhere, or hang them.
+# Links and pipes in the work folder would lead the agent's file tools elsewhere, or hang them.
 _NOT_PERMITTED = "symlink symlinkat mknod mknodat"
 
 _PROT_WRITE, _PROT_EXEC = 0x2, 0x4

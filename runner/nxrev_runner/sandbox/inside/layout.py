@@ -10,6 +10,7 @@ HOME = "/home/agent"
 DATA_HOME = "/home/data"
 # Read-only and empty: OpenCode would load settings and plugins from it.
 CONFIG_HOME = "/opt/nxrev/config"
+EMPTY_FILES = (f"{CONFIG_HOME}/opencode/.gitignore",)  # it insists on writing this one
 SHELL = "/opt/nxrev/bin/bash"
 AGENTS = "/opt/agents"  # a folder for each, by its name
 PYTHON = "/usr/bin/python3"

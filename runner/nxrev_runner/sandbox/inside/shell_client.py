@@ -1,4 +1,4 @@
-"""What OpenCode starts as `bash -c COMMAND`: it hands the command to the shell's own sandbox.
+"""What the agent starts as `bash -c COMMAND`: it hands the command to the shell's own sandbox.
 
 Both ways, a frame is a kind (one byte), a length (four) and that many bytes. The shell's first
 frame is empty output, and means that the command's turn has come.
@@ -55,7 +55,7 @@ def run(
 
 
 def timeout_note(allowed: float, waited: float | None) -> str:
-    """OpenCode starts a reply's commands at once, and each one's timeout runs as it queues."""
+    """An agent may start a reply's commands at once, and each one's timeout runs as it queues."""
     lost = allowed if waited is None else waited
     if lost < max(_NOTABLE_WAIT_SECONDS, allowed / 4):  # it is just too slow
         return ""

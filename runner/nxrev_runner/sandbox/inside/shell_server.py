@@ -85,7 +85,7 @@ def _relay(
             0
         ]
         if client.fileno() in ready:
-            raise ConnectionError("OpenCode gave up on the command")
+            raise ConnectionError("the agent gave up on the command")
         for pipe in [pipe for pipe in pipes if pipe in ready]:
             if data := os.read(pipe, 1 << 16):
                 printed += len(data)

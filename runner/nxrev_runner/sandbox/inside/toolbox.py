@@ -63,7 +63,7 @@ _FILES = {
     "etc/passwd": f"agent:x:1000:1000::{layout.WORK}:/bin/bash\n",
     "etc/group": "agent:x:1000:\n",
     "etc/hosts": "127.0.0.1 localhost\n",
-    f"{layout.CONFIG_HOME[1:]}/opencode/.gitignore": "",  # OpenCode insists on writing one
+    **{path[1:]: "" for path in layout.EMPTY_FILES},
 }
 _LINKS = {
     "bin": "usr/bin",
@@ -94,7 +94,7 @@ _UNUSED_PARTS = shutil.ignore_patterns(
     ),
     *("config-3*", "_tkinter*", "_test*", "sitecustomize.*", "*.opt-?.pyc", "*.a", "include"),
 )
-# What OpenCode links against, so that this root can be built without it; and the filter.
+# What the agent links against, so that this root can be built without it; and the filter.
 _EXTRA_LIBRARIES = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "libseccomp.so.2")
 
 

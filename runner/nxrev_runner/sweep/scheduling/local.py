@@ -16,7 +16,7 @@ from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sweep.scheduling.executor import Job
 
-ATTEMPT_BYTES = 2 << 30  # an allowance for OpenCode, the decompiler and a solver
+ATTEMPT_BYTES = 2 << 30  # an allowance for the agent, the decompiler and a solver
 _CGROUP = Path("/sys/fs/cgroup")
 
 
