@@ -23,7 +23,7 @@ from nxrev_core.taskspec.task import (
 from nxrev_core.text import one_line
 from nxrev_tasks.families.registry import FAMILY_NAMES, demo, generate
 from nxrev_tasks.handouts import archives, storage
-from nxrev_tasks.handouts.download import DownloadError
+from nxrev_tasks.handouts.download import TransferError
 from nxrev_tasks.handouts.scripts import refuse_scripts
 from nxrev_tasks.keys import local as local_keys
 from nxrev_tasks.keys import proofs
@@ -205,7 +205,7 @@ def _pinned(task: Task) -> list[TaskFile]:
 def _download(task: Task, files: Sequence[TaskFile], say: Say) -> None:
     try:
         storage.download(files, say)
-    except DownloadError as error:
+    except TransferError as error:
         fix = f"get it another way and run `{_fetch_command(task)} --from DIR`"
         raise _error(task, f"cannot download the handout ({error}); {fix}") from None
 

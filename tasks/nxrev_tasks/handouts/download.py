@@ -15,11 +15,11 @@ _SILENCE_SECONDS = 30
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-class DownloadError(Exception):
+class TransferError(Exception):
     """The cause alone; the caller knows the task, and so the fix."""
 
 
-class _PassingError(DownloadError):
+class _PassingError(TransferError):
     """Another try may succeed."""
 
     def __init__(self, cause: str, pause: float = 0) -> None:
@@ -59,7 +59,7 @@ def _get_once(url: str, say: Callable[[str], None]) -> bytes:
             for chunk in response.iter_bytes():
                 content += chunk
                 if max(total, len(content)) > MAX_HANDOUT_BYTES:
-                    raise DownloadError(f"the download is over {MAX_HANDOUT_BYTES >> 20} MiB")
+                    raise TransferError(f"the download is over {MAX_HANDOUT_BYTES >> 20} MiB")
                 if time.monotonic() - told >= PROGRESS_SECONDS:
                     told, done = time.monotonic(), response.num_bytes_downloaded
                     say(f"  {done >> 10:,} KiB" + (f" ({done / total:.0%})" if total else ""))
@@ -67,23 +67,23 @@ def _get_once(url: str, say: Callable[[str], None]) -> bytes:
         raise _PassingError(_cause(error)) from None
     # The last three come from the proxy and certificate settings in the environment.
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError, OSError) as error:
-        raise DownloadError(_cause(error)) from None
+        raise TransferError(_cause(error)) from None
     return bytes(content)
 
 
-def _refusal(status: int, retry_after: str) -> DownloadError:
+def _refusal(status: int, retry_after: str) -> TransferError:
     from urllib3.exceptions import InvalidHeader
     from urllib3.util import Retry
 
     cause = f"the server answered {status}" + (", a rate limit" if status == 429 else "")
     if status not in _PASSING_STATUSES:
-        return DownloadError(cause)
+        return TransferError(cause)
     try:
         pause = Retry().parse_retry_after(retry_after)  # seconds, or a date
     except InvalidHeader:
         pause = 0
     if pause > LONGEST_PAUSE_SECONDS:
-        return DownloadError(f"{cause}, and asks for a wait of {pause / 60:.0f} minutes")
+        return TransferError(f"{cause}, and asks for a wait of {pause / 60:.0f} minutes")
     return _PassingError(cause, pause)
 
 

@@ -19,7 +19,7 @@ from nxrev_core.storage.cache import cache_dir
 from nxrev_core.taskspec.task import MAX_HANDOUT_BYTES, TaskFile
 from nxrev_core.text import one_line
 from nxrev_tasks.handouts import archives
-from nxrev_tasks.handouts.download import DownloadError, get
+from nxrev_tasks.handouts.download import TransferError, get
 
 _BY_NAME = "found by name"
 # What arrives in place of a file.
@@ -70,13 +70,13 @@ def download(files: Sequence[TaskFile], say: Callable[[str], None]) -> None:
         for file in (file for file in files if file.url == url):
             if not file.sha256:
                 if problem := _implausible(content, file):
-                    raise DownloadError(f"what the server sent for {file.name} {problem}")
+                    raise TransferError(f"what the server sent for {file.name} {problem}")
                 _keep_unhashed(content, file, "downloaded")
             elif digest == (file.archive_sha256 or file.sha256):
                 _keep_from(content, digest, file)
             else:
                 problem = _stand_in(content) or "has another hash"
-                raise DownloadError(f"what the server sent for {file.name} {problem}")
+                raise TransferError(f"what the server sent for {file.name} {problem}")
 
 
 def search(folder: Path, files: Sequence[TaskFile], say: Callable[[str], None]) -> None:

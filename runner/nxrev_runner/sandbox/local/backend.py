@@ -104,7 +104,7 @@ class LocalBackend:
         toolbox, agents = self._install()
         proxy, grader = (sockets / "proxy", sockets / "grader") if sockets else (None, None)
         own = decompiler if isinstance(decompiler, InsideServer) else None
-        plan = bubblewrap.Plan(machine.bwrap(), toolbox, agents, handout, proxy, grader, own)
+        plan = bubblewrap.BoxPlan(machine.bwrap(), toolbox, agents, handout, proxy, grader, own)
         async with child(bubblewrap.command(plan), {}) as outer:
             box = PipedBox(outer.output, outer.input.write, outer.death(), decompiler)
             async with box.verified(with_services=sockets is not None, services_up=services_up):

@@ -15,7 +15,7 @@ _SYSTEM = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")
 
 
 @dataclass(frozen=True)
-class Plan:
+class BoxPlan:
     bwrap: str
     toolbox: Path
     agents: dict[str, Path]  # the folder of each, by its name
@@ -36,7 +36,7 @@ def outer_sandbox(bwrap: str) -> list[str]:
     ]
 
 
-def command(plan: Plan) -> list[str]:
+def command(plan: BoxPlan) -> list[str]:
     parts = {"agent": _agent(plan), "shell": _shell(plan)}
     if plan.decompiler:
         parts["ghidra"] = _ghidra(plan, plan.decompiler)
@@ -55,7 +55,7 @@ def command(plan: Plan) -> list[str]:
     return [*outer_sandbox(plan.bwrap), sys.executable, "-I", "-S", supervisor, json.dumps(orders)]
 
 
-def _agent(plan: Plan) -> list[str]:
+def _agent(plan: BoxPlan) -> list[str]:
     outside = {
         layout.PROXY_SOCKET: plan.proxy,
         layout.GRADER_SOCKET: plan.grader,
@@ -73,12 +73,12 @@ def _agent(plan: Plan) -> list[str]:
     return _part("agent", plan, root, layout.python_command("agent_init"))
 
 
-def _shell(plan: Plan) -> list[str]:
+def _shell(plan: BoxPlan) -> list[str]:
     root = ["--ro-bind", str(plan.toolbox), "/"]
     return _part("shell", plan, root, layout.python_command("shell_server"))
 
 
-def _ghidra(plan: Plan, server: InsideServer) -> list[str]:
+def _ghidra(plan: BoxPlan, server: InsideServer) -> list[str]:
     """It parses hostile files, so it too sees only its own code and the agent's files."""
     own = str(package_path("nxrev_ghidra"))
     packages = [folder for folder in sys.path if folder.endswith("-packages")]
@@ -94,7 +94,7 @@ def _ghidra(plan: Plan, server: InsideServer) -> list[str]:
     return _part("ghidra", plan, [], [*mounts, "--remount-ro", "/", *program])
 
 
-def _part(name: str, plan: Plan, root: list[str], rest: list[str]) -> list[str]:
+def _part(name: str, plan: BoxPlan, root: list[str], rest: list[str]) -> list[str]:
     return [
         *(plan.bwrap, "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"),
         *("--cap-drop", "ALL", "--as-pid-1", "--new-session", "--hostname", "box"),
