@@ -50,3 +50,11 @@ def no_isolation(tmp_path_factory, monkeypatch):
     checking.isolation_obstacle.cache_clear()
     yield
     checking.isolation_obstacle.cache_clear()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever starts a sandbox or a container is slow, and needs no mark of its own."""
+    for item in items:
+        if item.path.parent.name == "e2e" or {"backend", "docker"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)

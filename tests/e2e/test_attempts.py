@@ -39,7 +39,8 @@ def read_terminal(descriptor):
     return shown.decode()
 
 
-def test_the_reference_model_solves_demo_with_no_key(user):
+def test_the_reference_model_solves_demo_with_no_key(user_of_each_backend):
+    user = user_of_each_backend
     (user.home / ".env").unlink()
     user.environment |= {"TERM": "xterm", "COLUMNS": "120"}
     arguments = ("run", "--model", "reference", "--task", "demo", "--backend", user.backend)
@@ -169,6 +170,6 @@ def test_no_tool_call_ends_the_attempt_early_through_the_python_api(user, monkey
     _, cut, *dotenv, outside, _, _ = tool_results(last)
     assert "row 0" in cut
     assert ["SECRET=mine" in each for each in dotenv] == [True] * 4
-    assert "external_directory" in outside
+    assert "closed to this tool" in outside
     offered = {tool["function"]["name"] for tool in last["tools"]}
     assert not offered & {"task", "webfetch", "websearch", "skill", "question"}

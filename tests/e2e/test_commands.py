@@ -17,7 +17,8 @@ def test_a_model_without_tools_costs_nothing_and_leaves_nothing(user):
     assert not user.runs.exists()
 
 
-def test_shell_passes_on_output_and_status(user):
+def test_shell_passes_on_output_and_status(user_of_each_backend):
+    user = user_of_each_backend
     command = "cat task/hello; echo oops >&2; exit 7"
     done = user.nxrev("shell", "--task", user.task, "--backend", user.backend, "-c", command)
 
@@ -25,11 +26,11 @@ def test_shell_passes_on_output_and_status(user):
     assert done.stderr.endswith("oops\n")
 
 
-def test_doctor_finds_the_back_end_and_the_key(user):
+def test_doctor_finds_the_back_ends_and_the_key(user, docker):
     done = user.nxrev("doctor")
 
     assert done.returncode == 0, done.stdout
-    assert user.backend in done.stdout.splitlines()[-1]
+    assert all(name in done.stdout.splitlines()[-1] for name in ("local", "docker"))
     assert "ok  API key" in done.stdout
 
 

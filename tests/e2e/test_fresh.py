@@ -1,15 +1,15 @@
 """The reference model solves each generated family through the real agent."""
 
-import pytest
+import json
 
-from nxrev_tasks.families.registry import FAMILIES
-from support.command import User
+from nxrev_tasks.suites import SUITES
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_reference_model_passes(family, tmp_path):
-    user = User(tmp_path.resolve(), "local")
-    arguments = ("run", "--model", "reference", "--task", f"{family}-1", "--backend", "local")
-    with user.start(*arguments, "--json") as process:
-        result = user.result_of(process)
-    assert (result.task, result.outcome) == (f"{family}-1", "pass")
+def test_the_reference_model_passes(user):
+    tasks = [f"{family}-1" for family in SUITES["fresh6"].families]
+    options = [word for task in tasks for word in ("--task", task)]
+    done = user.nxrev("sweep", "--model", "reference", *options, "--backend", "local", "--json")
+
+    assert done.returncode == 0, done.stderr
+    results = map(json.loads, done.stdout.splitlines())
+    assert {each["task"]: each["outcome"] for each in results} == dict.fromkeys(tasks, "pass")

@@ -24,7 +24,8 @@ def decompile(*names):
     return Say(tools=[Tool("ghidra_decompile_function", name=name) for name in names])
 
 
-def test_it_serves_one_attempt_and_its_failures_are_recorded(user):
+def test_it_serves_one_attempt_and_its_failures_are_recorded(user_of_each_backend):
+    user = user_of_each_backend
     note = use_small_server(user)
     steps = [
         decompile("main", "hard", "slip"),
@@ -55,20 +56,12 @@ def test_it_serves_one_attempt_and_its_failures_are_recorded(user):
     wait_for(lambda: not any(map(command_line, facts["pids"])))
 
 
-def test_an_argument_that_is_no_unicode_is_no_fault(user):
+def test_an_argument_that_is_no_unicode_is_no_fault_and_its_death_is_one(user):
     use_small_server(user)
-    steps = [decompile("\ud800"), decompile("main"), Say("I give up.")]
+    steps = [decompile("\ud800"), decompile("main"), decompile("die"), Say("I give up.")]
     with Upstream(steps, key=KEY) as upstream:
-        result = user.run(upstream)
-
-    assert (result.outcome, result.cause) == ("no_answer", "stopped")
-    assert "Nothing to see here." in upstream.requests[-1].body["messages"][-1]["content"]
-
-
-def test_its_death_is_a_fault(user):
-    use_small_server(user)
-    with Upstream([decompile("die"), Say("I give up.")], key=KEY) as upstream:
         result = user.run(upstream, status=1)
 
-    assert (result.outcome, result.cause, result.calls.counted) == ("fault", "harness", 1)
+    assert "Nothing to see here." in upstream.requests[-1].body["messages"][-1]["content"]
+    assert (result.outcome, result.cause, result.calls.counted) == ("fault", "harness", 3)
     assert "out of heap" in result.message

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import pytest
 
+import nxrev
+from nxrev_runner.attempt import ending
 from support.command import (
     KEY,
     command_line,
+    descendants,
     docker_objects,
     docker_project,
     processes_of,
     wait_for,
 )
-from support.upstream import Say, Tool, Upstream
+from support.upstream import MODEL, Say, Tool, Upstream
 
 
 @contextmanager
@@ -35,7 +38,7 @@ def in_mid_call(user):
         assert len(upstream.requests) == 1
 
 
-def test_an_agent_that_never_exits_is_ended_after_the_grace(user):
+def test_a_command_that_never_ends_is_ended_after_the_grace(user):
     sleep = f"sleep({10**6 + os.getpid()})"  # apart from that of a test beside this one
     forever = f"python3 -c 'import os, time; os.fork() or os.setsid(); time.{sleep}'"
     step = Say(tools=[Tool("bash", command=forever, timeout=10**9)])
@@ -59,7 +62,8 @@ def test_an_agent_that_never_exits_is_ended_after_the_grace(user):
     assert not any(map(command_line, processes))
 
 
-def test_ctrl_c_however_often_records_interrupted(user):
+def test_ctrl_c_however_often_records_interrupted(user_of_each_backend):
+    user = user_of_each_backend
     user.environment["NXREV_API_KEY"] = KEY
     with in_mid_call(user) as (runner, processes, _):
         for pid in processes:
@@ -79,7 +83,8 @@ def test_ctrl_c_however_often_records_interrupted(user):
     assert [call.end for call in user.folder.calls()] == ["cancelled"]
 
 
-def test_the_next_run_closes_the_record_of_a_killed_runner(user):
+def test_the_next_run_closes_the_record_of_a_killed_runner(user_of_each_backend):
+    user = user_of_each_backend
     with in_mid_call(user) as (runner, _, spending):
         runner.kill()
         wait_for(lambda: not spending.open_streams)
@@ -96,14 +101,17 @@ def test_the_next_run_closes_the_record_of_a_killed_runner(user):
 
 
 @pytest.mark.parametrize(
-    ("module", "told"),
+    ("backend", "module", "told"),
     [
-        ("nxrev_proxy", "the proxy died"),
-        ("nxrev_grader", "the grader died"),
-        ("nxrev_ghidra", "the box's ghidra part ended"),
+        ("local", "nxrev_proxy", "the proxy died"),
+        ("local", "nxrev_grader", "the grader died"),
+        ("local", "nxrev_ghidra", "the box's ghidra part ended"),
+        ("docker", "nxrev_proxy", "the proxy died"),  # test_docker.py kills the box's containers
     ],
+    indirect=["backend"],
 )
-def test_a_service_that_dies_is_a_fault_with_its_name(user, module, told):
+def test_a_service_that_dies_is_a_fault_with_its_name(user_of_each_backend, module, told):
+    user = user_of_each_backend
     with in_mid_call(user) as (runner, processes, _):
         named = [pid for pid in processes if f"\0-m\0{module}\0" in command_line(pid)]
         (service,) = [pid for pid in named if "bwrap" not in command_line(pid)]
@@ -112,3 +120,34 @@ def test_a_service_that_dies_is_a_fault_with_its_name(user, module, told):
 
     assert (result.outcome, result.cause) == ("fault", "harness")
     assert result.message.startswith(told)
+
+
+@pytest.mark.parametrize(
+    ("program", "reply", "cause", "message"),
+    [
+        ("opencode\0run\0", Say("I give up."), "stopped", ""),
+        ("\0-m\0nxrev_ghidra\0", Say(tools=[Tool("ghidra_overview")]), "harness", "the decompiler"),
+    ],
+    ids=["agent", "decompiler"],
+)
+def test_a_process_that_hangs_is_not_left_to_the_clock(
+    user, monkeypatch, program, reply, cause, message
+):
+    earlier = set(descendants(os.getpid()))  # such as the box that other tests share
+
+    def freeze(_):
+        (pid,) = [
+            pid
+            for pid in set(descendants(os.getpid())) - earlier
+            if program in command_line(pid) and "bwrap" not in command_line(pid)
+        ]
+        os.kill(pid, signal.SIGSTOP)
+        return reply
+
+    monkeypatch.chdir(user.home)
+    monkeypatch.setattr(ending, "HUNG_SECONDS", 10)
+    with Upstream([freeze]) as upstream:
+        result = nxrev.run(model=MODEL, task=user.task, backend="local", base_url=upstream.url)
+
+    assert result.cause == cause
+    assert (result.message or "").startswith(message)

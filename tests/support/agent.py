@@ -16,7 +16,7 @@ from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.interrupt import Interrupt
 from nxrev_runner.sandbox import choose_backend
-from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sandbox.base import BoxHealth, Exit
 from nxrev_tasks.library import find_task, prepare
 from support.command import KEY, write_task
 from support.upstream import MODEL, Say, Tool
@@ -53,6 +53,9 @@ class SmallAgent:
     @asynccontextmanager
     async def box(self, *_):
         yield self
+
+    def health(self):
+        return BoxHealth()
 
     async def failure(self):
         await asyncio.Event().wait()

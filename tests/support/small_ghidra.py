@@ -37,9 +37,7 @@ def import_program(binary_path: str) -> str:
 
 
 if __name__ == "__main__":
-    helper = subprocess.Popen(
-        ["sleep", "300"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    helper = subprocess.Popen(["sleep", "300"], stdout=subprocess.DEVNULL)  # keeps stderr open
     facts = {"pids": [os.getpid(), helper.pid], "file": str(files[0]), "env": dict(os.environ)}
     note.write_text(json.dumps(facts | {"folder": str(Path.cwd())}))
     print("a banner that is no JSON", flush=True)

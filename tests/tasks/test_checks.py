@@ -138,6 +138,7 @@ def test_a_task_is_chosen_once_and_an_empty_name_chooses_none(tmp_path, monkeypa
     assert invoke(["tasks", "check", ""]) == 2
 
 
+@pytest.mark.slow
 def test_solvers_run_in_the_local_sandbox_and_stay_unheard(tmp_path, capsys, usual_cache):
     reads = "answer = open('task/prog').read()[::-1]\n"
     solvers = {
@@ -156,6 +157,7 @@ def test_solvers_run_in_the_local_sandbox_and_stay_unheard(tmp_path, capsys, usu
     assert SECRET not in said
 
 
+@pytest.mark.slow
 def test_a_solver_has_a_time_limit(tmp_path, capsys, usual_cache):
     make(tmp_path / "t", {"flag": FLAG}, solver="import time\ntime.sleep(200)")
     assert invoke(["tasks", "check", str(tmp_path), "--backend", "local", "--timeout", "1"]) == 1

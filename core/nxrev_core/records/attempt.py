@@ -303,6 +303,7 @@ class Trigger(StrEnum):
 
     VERDICT = "verdict"
     EXITED = "exited"
+    IDLE = "idle"  # the model's last reply called no tool, and the agent did not exit
     HALTED = "halted"  # the proxy allows no further call, and the grace is over
     TIMEOUT = "timeout"
     OUTAGE = "outage"  # the clock stood still for as long as the timeout
@@ -317,6 +318,7 @@ class Ending(Stored):
     agent: str = "OpenCode"  # for messages; it was the only one before this key
     exit_code: int | None = None
     slept: bool = False  # the machine did, before the runner had seen a final verdict
+    cpu_wait: float = 0  # seconds that the sandbox waited for a processor, and was given back
     seconds: float  # since `Attempt.started_at`
     at: float | None = None  # on the clock of `Call.at`; None before the first call
     # The logs were cut off with their worker, which had leave to spend this much.
@@ -324,7 +326,9 @@ class Ending(Stored):
 
     @property
     def agent_exit(self) -> AgentExit | None:
-        """None unless the agent's leaving ended the attempt."""
+        """None unless the agent left, or had nothing left to do."""
+        if self.trigger is Trigger.IDLE:
+            return AgentExit.DONE
         if self.trigger is not Trigger.EXITED:
             return None
         if self.exit_code == 0:
@@ -349,6 +353,7 @@ class TimeSplit(Frozen):
     model: float = 0
     tools: float = 0
     provider_waits: float = 0
+    cpu_waits: float = 0  # the part of `tools` that a crowded machine took; no limit counts it
 
 
 class ToolErrors(Frozen):

@@ -81,7 +81,7 @@ class Facts:
     @property
     def model_ended(self) -> bool:
         """The agent left because of the model's last reply, not because a call was refused."""
-        if not self.ended_by(Trigger.EXITED) or self.last is None or self.failure:
+        if self.ending.agent_exit is None or self.last is None or self.failure:
             return False
         if self.ending.agent_exit is AgentExit.DONE:
             return True
@@ -207,7 +207,7 @@ def derive_result(
         reported_cost_usd=_dollars(meter.reported_cost),
         lost_slice_usd=ending.lost_slice_usd,
         seconds=round(ending.seconds, 3),
-        time=_split_time(meter, ending.at or 0),
+        time=_split_time(meter, ending),
         tool_failures=count_tool_failures(replies, agent_log),
         floors=Floors(opened=len(opened), of=height) if height else None,
         floor_calls=opened,
@@ -250,12 +250,14 @@ def _ending_of_dead_runner(attempt: Attempt, calls: Sequence[Call]) -> Ending:
     )
 
 
-def _split_time(meter: Meter, end: float) -> TimeSplit:
+def _split_time(meter: Meter, ending: Ending) -> TimeSplit:
+    end = ending.at or 0
     waits = meter.stopped_seconds(end)
     return TimeSplit(
         model=round(meter.model_seconds, 3),
         tools=round(max(0, end - meter.model_seconds - waits), 3),
         provider_waits=round(waits, 3),
+        cpu_waits=round(ending.cpu_wait, 3),
     )
 
 

@@ -1,9 +1,11 @@
 """Serve the tools over MCP: streamable HTTP on a Unix socket, or stdio."""
 
 import asyncio
+import json
+import os
 import socket
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -75,13 +77,22 @@ async def serve_stdio(workspace: Workspace) -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
+def _cpu_waits() -> str:
+    """As JSON, the nanoseconds that each thread of our sandbox has waited for a processor."""
+    waits = {}
+    with suppress(OSError, IndexError):  # a thread has just ended
+        for file in Path("/proc").glob("[0-9]*/task/*/schedstat") if os.getpid() == 1 else ():
+            waits[file.parent.name] = int(file.read_text().split()[1])
+    return json.dumps(waits)
+
+
 async def serve_socket(workspace: Workspace, path: Path, self_check: Future[None]) -> None:
     async def health(_request: Request) -> PlainTextResponse:
         try:
             await asyncio.wrap_future(self_check)
         except Exception as error:
             return PlainTextResponse(str(error), status_code=500)
-        return PlainTextResponse(workspace.engine.version)
+        return PlainTextResponse(workspace.engine.version, headers={"Cpu-Waits": _cpu_waits()})
 
     app = _mcp_server(workspace).streamable_http_app(
         stateless_http=True,

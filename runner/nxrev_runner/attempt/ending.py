@@ -8,7 +8,7 @@ from nxrev_core.records.attempt import Trigger
 from nxrev_core.records.control import ProxyStatus, Verdicts
 from nxrev_core.records.limits import Limits
 from nxrev_core.text import one_line
-from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sandbox.base import BoxHealth, Exit
 
 # Generous: a false alarm on a busy machine throws a paid attempt away.
 STARTUP_SECONDS = 180
@@ -17,6 +17,13 @@ ABSENCE_SECONDS = 15
 SLEEP_SECONDS = 1
 # After the final verdict, for the agent to print the tool result that holds it.
 LINGER_SECONDS = 2
+# A part of the box shows each second that it is alive. Once it is doubtful, no limit ends the
+# attempt until the part has either answered or been silent for long enough to count as hung.
+DOUBTFUL_SECONDS, HUNG_SECONDS = 5, 50
+# Waits for a processor are given back, up to the attempt's timeout or this, whichever is longer.
+CPU_WAIT_SECONDS = 300
+
+_NEW_BOX = BoxHealth()
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,13 @@ class AttemptState:
     exit: Exit | None = None
     broken: str | None = None  # which part of the harness, and how
     interrupted: str | None = None  # by what
+    box: BoxHealth = _NEW_BOX
+
+    @property
+    def model_stopped(self) -> bool:
+        """Its last reply called no tool, so the agent has nothing left to do."""
+        proxy = self.proxy
+        return proxy.counted > 0 and not (proxy.tools or proxy.in_flight or proxy.retrying)
 
 
 @dataclass(frozen=True)
@@ -40,18 +54,28 @@ class Timers:
     asleep: float = 0  # the part of it that the machine is known to have slept
     halted: float | None = None
     finished: float | None = None
+    model_stopped: float | None = None
+    box: BoxHealth = _NEW_BOX
+    cpu_wait: float = 0  # all that a crowded machine has taken from the model
 
     def advanced(self, state: AttemptState, now: float, asleep: float = 0) -> "Timers":
-        def since(holds: object, moment: float | None) -> float | None:
-            return None if not holds else now if moment is None else moment
+        waited = state.box.shell_cpu_wait - self.box.shell_cpu_wait
+        if state.proxy.at is not None and not state.proxy.in_flight:  # else it delays nothing
+            waited += state.box.other_cpu_wait - self.box.other_cpu_wait
+
+        def since(holds: object, moment: float | None, later: float = 0) -> float | None:
+            return None if not holds else now if moment is None else moment + later
 
         return Timers(
             started=self.started,
             now=now,
             absence=now - self.now,
             asleep=asleep,
-            halted=since(state.proxy.halt, self.halted),
+            halted=since(state.proxy.halt, self.halted, waited),
             finished=since(state.verdicts.finished, self.finished),
+            model_stopped=since(state.model_stopped, self.model_stopped, waited),
+            box=state.box,
+            cpu_wait=self.cpu_wait + waited,
         )
 
     @property
@@ -69,6 +93,7 @@ class Stop(NamedTuple):
     message: str | None = None
     exit_code: int | None = None
     slept: bool = False
+    cpu_wait: float = 0
 
 
 def agent_seconds(status: ProxyStatus) -> float:
@@ -84,7 +109,11 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
     """The first row that holds ends the attempt; with none, it goes on."""
     proxy, left = state.proxy, state.exit
     error = service_error(proxy, state.verdicts)
-    playing = not state.verdicts.finished
+    box, cpu_wait = state.box, max(0, timers.cpu_wait)
+    playing = not state.verdicts.finished and box.silence < DOUBTFUL_SECONDS
+    # A silent call is waited for: output makes its time the model's, and a stall gives it back.
+    used = agent_seconds(proxy) - proxy.silent_seconds - cpu_wait
+    out_of_time = playing and used >= limits.timeout
     rows: tuple[tuple[object, Trigger, Callable[[], str | None]], ...] = (
         # First, because a signal may have reached the other processes too.
         (state.interrupted, Trigger.INTERRUPTED, lambda: f"stopped by {state.interrupted}"),
@@ -97,12 +126,22 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
         (error, Trigger.HARNESS, lambda: error),
         (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
         (left, Trigger.EXITED, lambda: _last_words(agent, left)),
-        # A silent call is waited for: output makes its time the model's, and a stall gives it back.
         (
-            playing and agent_seconds(proxy) - proxy.silent_seconds >= limits.timeout,
-            Trigger.TIMEOUT,
+            timers.passed(0 if out_of_time else limits.grace, timers.model_stopped),
+            Trigger.IDLE,
             _nothing,
         ),
+        (
+            box.silence >= HUNG_SECONDS,
+            Trigger.HARNESS,
+            lambda: f"the {box.quietest} stopped answering for {box.silence:.0f} s",
+        ),
+        (
+            cpu_wait >= max(limits.timeout, CPU_WAIT_SECONDS),
+            Trigger.HARNESS,
+            lambda: f"the sandbox waited {cpu_wait:.0f} s for a processor; run less beside it",
+        ),
+        (out_of_time, Trigger.TIMEOUT, _nothing),
         (
             playing and proxy.stopped_seconds >= limits.timeout,
             Trigger.OUTAGE,
@@ -120,7 +159,9 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
         ),
     )
     code = left.code if left else None
-    decisions = (Stop(end, why(), code, timers.slept) for holds, end, why in rows if holds)
+    decisions = (
+        Stop(end, why(), code, timers.slept, cpu_wait) for holds, end, why in rows if holds
+    )
     return next(decisions, None)
 
 

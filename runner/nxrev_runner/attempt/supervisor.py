@@ -94,7 +94,7 @@ class Supervisor:
                 self._start(stack, self._log_agent(box))
                 self._start(stack, self._await_failure(box))
                 try:
-                    decision = await self._await_decision(proxy, grader)
+                    decision = await self._await_decision(box, proxy, grader)
                 finally:
                     # Before the agent is ended, or a call in flight would look hung up on.
                     # The grader leads, so that it expects the proxy to have let go.
@@ -157,7 +157,9 @@ class Supervisor:
     async def _await_failure(self, box: Box) -> None:
         raise HarnessError(await box.failure())
 
-    async def _await_decision(self, proxy: Lease[ProxyStatus], grader: Lease[Verdicts]) -> Stop:
+    async def _await_decision(
+        self, box: Box, proxy: Lease[ProxyStatus], grader: Lease[Verdicts]
+    ) -> Stop:
         timers = Timers(started=clock(), now=clock())
         published, (_, at_most) = None, time_asleep()
         while True:
@@ -168,6 +170,7 @@ class Supervisor:
                 exit=self._exit,
                 broken=proxy.lost or grader.lost or self._broken,
                 interrupted=self._interrupt.cause,
+                box=box.health(),
             )
             before, (at_least, at_most) = at_most, time_asleep()
             timers = timers.advanced(state, clock(), at_least - before)

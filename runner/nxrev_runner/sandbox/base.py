@@ -24,6 +24,7 @@ class Launch:
     command: tuple[str, ...]
     environment: dict[str, str]  # the box adds PATH and SHELL
     prompt: str
+    files: dict[str, str] = field(default_factory=dict)  # to write first, under `layout.HOME`
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,24 @@ class OutsideServer(Protocol):
     async def answer(self, request: Json) -> Json:
         """The response to a JSON-RPC request."""
 
+    async def ping(self) -> None:
+        """Return once it has shown that it is alive."""
+
     async def failure(self) -> str:
         """Wait until it dies, and say how."""
 
 
 DecompilerServer = InsideServer | OutsideServer | None
+
+
+@dataclass(frozen=True)
+class BoxHealth:
+    """Since the agent was started."""
+
+    shell_cpu_wait: float = 0  # seconds that a crowded machine took from the commands
+    other_cpu_wait: float = 0  # and from the agent's own process and the decompiler
+    quietest: str = ""  # the part whose last sign of life is the oldest
+    silence: float = 0  # in seconds
 
 
 class Box(Protocol):
@@ -66,6 +80,8 @@ class Box(Protocol):
 
     def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
         """The agent's events, then its exit. Raises `HarnessError` if the box breaks."""
+
+    def health(self) -> BoxHealth: ...
 
     async def failure(self) -> str:
         """Wait until a part of the box dies, and say which."""

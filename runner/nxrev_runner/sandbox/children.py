@@ -10,6 +10,7 @@ from nxrev_core.text import one_line
 from nxrev_runner.sandbox.piped_box import MAX_LINE
 
 STOP_SECONDS = 5
+_POLL_SECONDS = 0.5
 
 
 class Child:
@@ -24,8 +25,8 @@ class Child:
         return one_line(said.strip().rpartition("\n")[2])
 
     async def death(self) -> str:
-        await asyncio.shield(self._listening)
-        status = await self.process.wait()
+        status = await self._exit()
+        await asyncio.wait([self._listening], timeout=_POLL_SECONDS)  # for its last words
         return self.last_words() or f"killed, or ended with status {status}"
 
     async def stop(self) -> None:
@@ -39,7 +40,15 @@ class Child:
                 with suppress(ProcessLookupError):
                     self.process.kill()
             self._listening.cancel()
-        await self.process.wait()
+        await self._exit()
+
+    async def _exit(self) -> int:
+        """`wait` alone also waits for the pipes, which a child of the child may keep open."""
+        while self.process.returncode is None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self.process.wait()
+        return self.process.returncode
 
     async def _drain(self) -> None:
         with suppress(RuntimeError):  # someone is still reading

@@ -6,7 +6,8 @@ import dataclasses
 import json
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from io import BytesIO
 from typing import BinaryIO
@@ -14,7 +15,14 @@ from typing import BinaryIO
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.text import one_line
-from nxrev_runner.sandbox.base import DecompilerServer, Exit, InsideServer, Launch
+from nxrev_runner.sandbox.base import (
+    BoxHealth,
+    DecompilerServer,
+    Exit,
+    InsideServer,
+    Launch,
+    OutsideServer,
+)
 from nxrev_runner.sandbox.inside import layout
 
 START_SECONDS = 120
@@ -38,7 +46,9 @@ class PipedBox:
         self._decompiler = decompiler
         self._outside = outside = None if isinstance(decompiler, InsideServer) else decompiler
         self._death = asyncio.ensure_future(_first(death, outside.failure()) if outside else death)
-        self._answering: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._heard: dict[str, float] = {}  # when each part last showed that it is alive
+        self._cpu_waits: dict[str, float] = {}
 
     @asynccontextmanager
     async def verified(
@@ -54,21 +64,30 @@ class PipedBox:
             if self._death.done():  # too late for the runner to see, but maybe not for the model
                 raise HarnessError(self._death.result())
         finally:
-            for task in (self._death, *self._answering):
+            for task in (self._death, *self._tasks):
                 task.cancel()
 
     async def failure(self) -> str:
         return await asyncio.shield(self._death)
 
+    def health(self) -> BoxHealth:
+        now, waits = time.monotonic(), self._cpu_waits
+        part, heard = min(self._heard.items(), key=lambda each: each[1], default=("", now))
+        other = waits.get("agent", 0) + waits.get("decompiler", 0)
+        return BoxHealth(waits.get("shell", 0), other, part, now - heard)
+
     async def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
+        parts = ["agent", "shell", *(["decompiler"] if self._decompiler else [])]
+        self._heard = dict.fromkeys(parts, time.monotonic())
+        if self._outside:
+            self._beside(self._ping(self._outside))
         self._ask(agent=dataclasses.asdict(launch))
         while "exit" not in (message := await self._hear()):
             if "mcp" in message:
-                task = asyncio.create_task(self._answer(message["ticket"], message["mcp"]))
-                self._answering.add(task)
-                task.add_done_callback(self._answering.discard)
+                self._beside(self._answer(message["ticket"], message["mcp"]))
             else:
                 yield message["event"]
+        self._heard.clear()
         yield Exit(message["exit"], message["stderr"])
 
     async def run_command(self, command: str, stdout: BinaryIO, stderr: BinaryIO) -> int:
@@ -98,6 +117,21 @@ class PipedBox:
                     await self.run_command(line, stdout, stderr)
         return 0
 
+    def _beside(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _ping(self, server: OutsideServer) -> None:
+        while True:
+            await server.ping()
+            self._note_alive("decompiler")
+            await asyncio.sleep(layout.HEARTBEAT_SECONDS)
+
+    def _note_alive(self, part: str) -> None:
+        if part in self._heard:
+            self._heard[part] = time.monotonic()
+
     async def _answer(self, ticket: int, request: Json) -> None:
         assert self._outside
         self._ask(answer={"ticket": ticket, "response": await self._outside.answer(request)})
@@ -126,13 +160,18 @@ class PipedBox:
         self._send(json.dumps(request).encode() + b"\n")
 
     async def _hear(self) -> Json:
-        line = b""
-        with suppress(ConnectionError):
-            line = await self._output.readline()
-        if not line.endswith(b"\n"):
-            raise HarnessError(await self.failure())
-        message: Json = json.loads(line)
-        return message
+        """The next message that is no heartbeat."""
+        while True:
+            line = b""
+            with suppress(ConnectionError):
+                line = await self._output.readline()
+            if not line.endswith(b"\n"):
+                raise HarnessError(await self.failure())
+            message: Json = json.loads(line)
+            if "alive" not in message:
+                return message
+            self._note_alive(message["alive"])
+            self._cpu_waits[message["alive"]] = message["cpu_wait"]
 
 
 async def _in_time(check: Awaitable[None]) -> None:

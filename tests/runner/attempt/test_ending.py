@@ -3,14 +3,16 @@ import pytest
 from nxrev_core.records.control import ProxyStatus, Verdicts
 from nxrev_core.records.limits import Limits
 from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide
-from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sandbox.base import BoxHealth, Exit
 
 FINISHED = Verdicts(finished=True)
 
 
-def state(verdicts=None, exit=None, broken=None, interrupted=None, **proxy):
+def state(verdicts=None, exit=None, broken=None, interrupted=None, box=None, **proxy):
     status = ProxyStatus(**{"budget": 30, "at": 1, **proxy})
-    return AttemptState(status, verdicts or Verdicts(), exit, broken, interrupted)
+    return AttemptState(
+        status, verdicts or Verdicts(), exit, broken, interrupted, box or BoxHealth()
+    )
 
 
 def first_decision(*states, step=1):
@@ -25,7 +27,31 @@ def first_decision(*states, step=1):
 
 
 HALTED = state(halt="call_limit")
+STOPPED = state(counted=1)
+
+
+def silent(seconds, **proxy):
+    return state(box=BoxHealth(quietest="decompiler", silence=seconds), **proxy)
+
+
+def waited(shell=0, agent=0, **proxy):
+    return state(box=BoxHealth(shell, agent), **proxy)
+
+
 CASES = {
+    "the agent never exits": ([STOPPED], 15, "idle"),
+    "nor by the deadline": ([state(counted=1, at=2000)], 0, "idle"),
+    "nor after the last allowed call": ([state(counted=1, halt="call_limit")], 15, "idle"),
+    "it runs a tool": ([state(counted=1, tools=("bash",))], None, None),
+    "it calls again": ([STOPPED, state(counted=1, in_flight=1)], None, None),
+    "a part hangs": ([silent(49), silent(50)], 1, "harness"),
+    "and the deadline does not hide it": ([silent(9, at=2000), silent(50, at=2041)], 1, "harness"),
+    "nor does the grace": ([silent(9, halt="call_limit")] * 20 + [silent(50)], 20, "harness"),
+    "it was only slow": ([silent(9, at=2000), silent(0, at=2001)], 1, "timeout"),
+    "waits are given back": ([waited(90, 10, at=2099), waited(90, 10, at=2100)], 1, "timeout"),
+    "but not during a call": ([waited(agent=10, at=2000, in_flight=1)], 0, "timeout"),
+    "in the grace too": ([HALTED, waited(10, halt="call_limit")], 25, "halted"),
+    "up to a point": ([waited(1999), waited(2000)], 1, "harness"),
     "just in time": ([state(at=1999.9)], None, None),
     "timeout": ([state(at=2000, in_flight=1)], 0, "timeout"),
     "a silence is waited out": ([state(at=2099, in_flight=1, silent_seconds=599)], None, None),

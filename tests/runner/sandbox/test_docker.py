@@ -13,6 +13,7 @@ from contextlib import ExitStack
 import pytest
 from aiohttp import web
 
+from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records import control
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_runner.attempt.services import open_harness
@@ -20,7 +21,7 @@ from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.docker import box, images
 from nxrev_runner.sandbox.docker.engine import Engine, to_its_end
-from nxrev_runner.sandbox.docker.project import new_project
+from nxrev_runner.sandbox.docker.project import Project, new_project
 from nxrev_runner.sandbox.docker.services import service_user
 from support.command import FLAG, KEY, User, docker_objects, docker_project, wait_for
 from support.upstream import MODEL, Say, Tool, Upstream, model_entry
@@ -91,21 +92,41 @@ def test_two_runs_at_once_are_locked_down_and_apart(docker, tmp_path):
     assert users[0].folder.attempt().versions.keys() >= {"docker", "decompiler", "opencode"}
 
 
-@pytest.mark.parametrize(("template", "part"), [("runner", "agent"), ("shell", "shell")])
-def test_a_killed_container_is_a_fault_that_names_it(docker, tmp_path, template, part):
-    user = User(tmp_path, "docker")
-    with (
-        Upstream(Say(reasoning="Hmm. ", end="endless")) as upstream,
-        user.start(*user.run_arguments(upstream)) as runner,
-    ):
-        wait_for(lambda: upstream.open_streams)
-        containers, _ = docker_objects(project := docker_project(runner))
-        docker.kill(next(each for each in containers if each["Names"][0].endswith(template)))
-        result = user.result_of(runner, status=1)
+def test_a_killed_container_is_named_and_no_cpu_limit_is_set_where_none_can_be(
+    docker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Engine, "about", docker.info() | {"CpuCfsQuota": False})
 
-    assert (result.outcome, result.cause) == ("fault", "harness")
-    assert result.message.startswith(f"the box's {part} part ended")
-    assert docker_objects(project) == ([], [])
+    async def kill(services, part):
+        with pytest.raises(HarnessError, match=f"^the box's {part} part ended"):
+            async with services.box({}, InsideServer()) as opened:
+                containers, _ = docker_objects(services.project.name)
+                hosts = [docker.inspect_container(each)["HostConfig"] for each in containers]
+                assert [host["NanoCpus"] for host in hosts] == [0] * 5
+                name = box.TEMPLATES[part]
+                docker.kill(next(each for each in containers if each["Names"][0].endswith(name)))
+                await opened.failure()
+
+    async def scenario():
+        async with choose_backend("docker", print).services(tmp_path, "secret") as services:
+            for part in box.TEMPLATES:
+                await kill(services, part)
+        return services.project.name
+
+    assert docker_objects(asyncio.run(scenario())) == ([], [])
+
+
+def test_a_refused_mount_gets_dockers_own_reason_and_the_fix(tmp_path, monkeypatch):
+    said = (
+        "Container x Starting\nError response from daemon: Mounts denied:\n"
+        "The path /tmp/runs is not shared from the host.\nSee the docs for more info."
+    )
+    (tmp_path / "docker").write_text(f"#!/bin/sh\necho '{said}' >&2; exit 1\n")
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    with pytest.raises(UsageError, match=r"/tmp/runs is not shared.*such as your home"):
+        Project(Engine(""), "name", {}, sys.__stderr__.fileno()).compose("up")
 
 
 def test_a_server_on_the_ipv6_loopback_alone_is_reached(docker, tmp_path):
@@ -131,21 +152,6 @@ def test_a_server_on_the_ipv6_loopback_alone_is_reached(docker, tmp_path):
             await server.cleanup()
 
     assert asyncio.run(scenario()).context_length == 12345
-
-
-def test_an_engine_that_cannot_limit_cpus_is_asked_for_no_limit(docker, tmp_path, monkeypatch):
-    monkeypatch.setattr(Engine, "about", docker.info() | {"CpuCfsQuota": False})
-
-    async def scenario():
-        backend = choose_backend("docker", print)
-        async with (
-            backend.services(tmp_path, "secret") as services,
-            services.box({}, InsideServer()),
-        ):
-            containers, _ = docker_objects(services.project.name)
-            return [docker.inspect_container(each)["HostConfig"]["NanoCpus"] for each in containers]
-
-    assert asyncio.run(scenario()) == [0] * 5
 
 
 @pytest.mark.parametrize(
@@ -242,6 +248,7 @@ def test_a_missing_compose_plugin_is_named(docker, tmp_path, monkeypatch):
     assert "Compose plugin is missing" in choose_backend("docker", print).obstacle()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("client", "socket", "told"),
     [

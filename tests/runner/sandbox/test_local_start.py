@@ -8,6 +8,7 @@ from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.local import backend
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["read never", "exit 1"])
 def test_a_grader_that_does_not_start_beside_the_box_is_named(tmp_path, monkeypatch, ending):
     def child(command, environment):

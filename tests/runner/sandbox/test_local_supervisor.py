@@ -13,6 +13,7 @@ AGENT = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shell_status", "told"),
     [(0, "agent part ended with status -9"), (3, "shell part ended with status 3")],

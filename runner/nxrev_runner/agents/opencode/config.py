@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.resources import files
 
 from nxrev_core.records.attempt import Attempt, Json
 from nxrev_runner.agents.tools import SUBMIT, Toolset
@@ -17,11 +18,15 @@ _MCP_TIMEOUT_MS = 3_600_000
 _UNKNOWN_CONTEXT = 1_000_000
 # The model's key in the configuration. OpenCode drops those with some real ids as keys.
 _ALIAS = "model"
-# `~` in a shell command is OpenCode's own HOME to its permission check.
-_OPEN_FOLDERS = ("/tmp", "/usr", "/bin", "/lib", "/lib64", "/etc", layout.CONFIG_HOME)
+_PLUGIN = f"{layout.HOME}/plugin.js"
+# The mounts hide all that is secret. This list keeps the file tools off OpenCode's own state, and
+# off /dev and /proc, where they could hang or write events. The shell needs no such list.
+_OPEN_FOLDERS = (
+    layout.SCRATCH["output"].path,
+    *(layout.WORK, "/tmp", "/usr", "/bin", "/lib", "/lib64", "/etc"),
+)
 
 _SWITCHES = (
-    "OPENCODE_PURE",
     "OPENCODE_DISABLE_AUTOUPDATE",
     "OPENCODE_DISABLE_CLAUDE_CODE",
     "OPENCODE_DISABLE_DEFAULT_PLUGINS",
@@ -34,7 +39,6 @@ _SWITCHES = (
 ENVIRONMENT = {
     **dict.fromkeys(_SWITCHES, "1"),
     "npm_config_offline": "true",
-    # Harmless, so that a shell command which names `~` can pass OpenCode's permission check.
     "HOME": layout.CONFIG_HOME,
     "XDG_CACHE_HOME": f"{layout.HOME}/.cache",
     "XDG_STATE_HOME": f"{layout.HOME}/.state",
@@ -48,14 +52,9 @@ ENVIRONMENT = {
 }
 
 # The last rule that matches wins. The first replaces every default of "ask", which would end a
-# headless run. OpenCode itself adds one that keeps its folder of cut tool output readable.
+# headless run.
 _PERMISSIONS = {
     "*": "allow",
-    # The mounts hide all that is secret; this guards OpenCode's own state, and keeps its
-    # file tools off endless files in /dev and /proc. It is no narrower, since OpenCode also
-    # refuses shell commands such as `cat` that name a denied folder. `/` must stay closed: the
-    # check drops `..` from a path before the kernel follows its links.
-    "external_directory": {"*": "deny", **{f"{folder}/*": "allow" for folder in _OPEN_FOLDERS}},
     "question": "deny",
     "skill": "deny",
     "task": "deny",
@@ -77,6 +76,7 @@ def launch_for(attempt: Attempt, token: str, tools: Toolset) -> Launch:
             "OPENCODE_CONFIG_CONTENT": json.dumps(_config(attempt, token, output, tools)),
         },
         prompt=attempt.prompt,
+        files={_PLUGIN: files(__package__).joinpath("plugin.js").read_text("utf-8")},
     )
 
 
@@ -94,6 +94,11 @@ def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
     # No timeouts: the proxy alone decides when a call has stalled.
     options = {"baseURL": PROXY_URL, "apiKey": token, "timeout": False, "headerTimeout": False}
     server = {"type": "remote", "oauth": False, "timeout": _MCP_TIMEOUT_MS}
+    plugin_options = {
+        "permission": _CLOSED_BOOK if tools.closed_book else _PERMISSIONS,
+        "openFolders": _OPEN_FOLDERS,
+        "timeoutVariable": layout.TIMEOUT_VARIABLE,
+    }
     return {
         "$schema": "https://opencode.ai/config.json",
         "model": f"openrouter/{_ALIAS}",
@@ -110,7 +115,8 @@ def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
             **({"ghidra": server | {"url": GHIDRA_URL}} if tools.decompiler else {}),
         },
         "shell": SHELL,
-        "permission": _CLOSED_BOOK if tools.closed_book else _PERMISSIONS,
+        "plugin": [[f"file://{_PLUGIN}", plugin_options]],
+        "permission": {"*": "deny"},
         # Both would spend the budget on calls that the model did not choose to make.
         "agent": {"title": {"disable": True}},
         "compaction": {"auto": False, "prune": False},

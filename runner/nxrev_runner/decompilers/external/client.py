@@ -48,6 +48,10 @@ class ExternalServer:
     async def failure(self) -> str:
         return f"the decompiler ({self.version}) ended: {await self._server.death()}"
 
+    async def ping(self) -> None:
+        with suppress(MCPError):  # an error is an answer too
+            await self._client.session.send_ping()
+
     async def answer(self, request: Json) -> Json:
         transport, headers = httpx.ASGITransport(self.app), {"Accept": "application/json"}
         async with httpx.AsyncClient(transport=transport, headers=headers) as in_memory:

@@ -29,11 +29,11 @@ from nxrev_runner.sandbox.docker.services import (
     service_user,
 )
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
+from nxrev_runner.sandbox.inside.usage import MAX_CPUS
 from nxrev_runner.sandbox.scratch import empty_runs_folder, socket_folder
 from nxrev_runner.sandbox.self_test import trial_checks
 from nxrev_runner.service_client import ServiceClient
 
-_MOST_CPUS = 4
 # Older engines give a container no ::1. Only on demand: a kernel without IPv6 would refuse it.
 _IPV6_LOOPBACK = "net.ipv6.conf.lo.disable_ipv6=0"
 
@@ -147,7 +147,7 @@ class DockerBackend:
         settings = {
             **{f"NXREV_{name.upper()}_IMAGE": image.tag for name, image in self._images.items()},
             "NXREV_USER": service_user(self._engine),
-            "NXREV_CPUS": str(min(_MOST_CPUS, self._engine.limitable_cpus)),
+            "NXREV_CPUS": str(min(MAX_CPUS, self._engine.limitable_cpus)),
         }
         with new_project(self._engine, settings | variables) as project:
             try:

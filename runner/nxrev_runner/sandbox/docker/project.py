@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import secrets
 import subprocess
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nxrev_core.errors import HarnessError
+from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
@@ -47,8 +48,7 @@ class Project:
         except subprocess.TimeoutExpired:
             raise HarnessError(f"Compose did not finish in {_COMPOSE_SECONDS} s") from None
         if done.returncode:
-            last = done.stderr.strip().rpartition("\n")[2]
-            raise HarnessError(f"Compose failed: {one_line(last)}")
+            raise _explained(done.stderr)
         return done.stdout
 
     def templates(self) -> Json:
@@ -63,6 +63,16 @@ class Project:
     def remove(self) -> None:
         self.engine.remove_all(f"{LABEL}={self.name}")
         (_register() / self.name).unlink(missing_ok=True)
+
+
+def _explained(stderr: str) -> Exception:
+    """Compose prints its progress and then the engine's reason, which may take several lines."""
+    _, from_engine, reason = stderr.rpartition("Error response from daemon:")
+    reason = one_line(reason if from_engine else stderr.strip().rpartition("\n")[2], 600)
+    if re.search(r"(?i)mounts denied|invalid mount|mount source|not shared", reason):
+        fix = "keep the runs and NXREV_CACHE in a folder that it shares, such as your home"
+        return UsageError(f"Docker cannot mount a folder ({reason}); {fix}")
+    return HarnessError(f"Compose failed: {reason}")
 
 
 def _register() -> Path:

@@ -7,6 +7,8 @@ The runner writes one JSON object a line, and reads the same way:
     {"services": HOW}    {"healthy": BOOL, "said": TEXT}, once the decompiler has started
     {"agent": LAUNCH}    {"event": OBJECT}... then {"exit": STATUS, "stderr": TEXT}
 
+Among the events come heartbeats: {"alive": PART, "cpu_wait": SECONDS SO FAR}.
+
 If HOW is {"decompiler": "outside"}, the runner answers for the decompiler: among the events come
 {"mcp": REQUEST, "ticket": N}, and it writes {"answer": {"ticket": N, "response": RESPONSE}}.
 
@@ -16,6 +18,7 @@ It ends when its input does, and the whole sandbox with it.
 import base64
 import http.client
 import json
+import math
 import os
 import signal
 import socket
@@ -25,17 +28,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from nxrev_runner.sandbox.inside import bridge, layout, shell_client
+from nxrev_runner.sandbox.inside.usage import CpuWait, Usage, usable_cpus
 
 _RELAYS = {
     layout.PROXY_PORT: layout.PROXY_SOCKET,
     layout.GRADER_PORT: layout.GRADER_SOCKET,
 }
-_ENVIRONMENT = {"PATH": "/usr/bin", "SHELL": layout.SHELL}
+_ENVIRONMENT = {"PATH": f"{layout.WRAPPERS}:/usr/bin", "SHELL": layout.SHELL}
 _commands: set[socket.socket] = set()  # the lines to the shell of those not cancelled
+_agent_runs = threading.Event()
+_SAMPLE_SECONDS = 0.25
 
 
 def main() -> None:
@@ -80,7 +87,13 @@ def _hand_over(link: socket.socket, listener: socket.socket) -> None:
     socket.send_fds(shell, [b"."], [listener.fileno()])
     listener.close()
     with suppress(OSError):
-        shell.recv(1)  # the shell server lives for as long as this connection does
+        for line in shell.makefile():  # the shell server lives for as long as this connection does
+            _heartbeat("shell", float(line))
+
+
+def _heartbeat(part: str, cpu_wait: float = 0) -> None:
+    if _agent_runs.is_set():  # at other times nobody may be reading
+        _tell(alive=part, cpu_wait=cpu_wait)
 
 
 def _start_relay(port: int, path: str) -> None:
@@ -116,7 +129,7 @@ def _run_command(command: str) -> None:
     with socket.socket(socket.AF_UNIX) as line:
         _commands.add(line)
         try:
-            status = shell_client.run(command, layout.WORK, write, line)
+            status = shell_client.run(command, layout.WORK, math.inf, write, line)
         except OSError:
             if line in _commands:
                 raise
@@ -142,24 +155,56 @@ def _await_services(how: dict[str, str | None]) -> None:
         _tell(healthy=True, said="")
         return
     _start_relay(layout.GHIDRA_PORT, layout.GHIDRA_SOCKET)
-    while True:
-        connection = http.client.HTTPConnection("127.0.0.1", layout.GHIDRA_PORT)
-        try:
-            connection.request("GET", "/health")
-            response = connection.getresponse()
-            said = response.read().decode(errors="replace")
-            _tell(healthy=response.status == http.client.OK, said=said)
-            return
-        except (OSError, http.client.HTTPException):
-            time.sleep(0.02)
-        finally:
-            connection.close()
+    while not (health := _decompiler_health()):
+        time.sleep(0.02)
+    _tell(**health)
+    _watch_decompiler()
+
+
+def _watch_decompiler() -> None:
+    """It works on one call at a time, so the thread that waited longest stands for it."""
+    total, before = 0.0, None
+    while _agent_runs.wait():
+        if health := _decompiler_health():
+            waits = health["waits"]
+            if before is not None:
+                total += max([0, *(waits[each] - before.get(each, 0) for each in waits)]) / 1e9
+            before = (before or {}) | waits
+            _heartbeat("decompiler", total)
+        time.sleep(layout.HEARTBEAT_SECONDS)
+
+
+def _decompiler_health() -> dict[str, Any] | None:
+    """None if nothing listens. A server that hangs makes this hang, which the runner notices."""
+    with (
+        suppress(OSError, http.client.HTTPException),
+        closing(http.client.HTTPConnection("127.0.0.1", layout.GHIDRA_PORT)) as connection,
+    ):
+        connection.request("GET", "/health")
+        response = connection.getresponse()
+        said = response.read().decode(errors="replace")
+        waits = json.loads(response.getheader("Cpu-Waits", "{}"))
+        return {"healthy": response.status == http.client.OK, "said": said, "waits": waits}
+    return None
+
+
+def _watch_agent(process: subprocess.Popen[bytes]) -> None:
+    cpu_wait, watched = CpuWait(usable_cpus()), time.monotonic()
+    while process.returncode is None:
+        for _ in range(round(layout.HEARTBEAT_SECONDS / _SAMPLE_SECONDS)):
+            time.sleep(_SAMPLE_SECONDS)
+            before, watched = watched, time.monotonic()
+            cpu_wait.observe(Usage.now(), watched - before)
+        _heartbeat("agent", cpu_wait.seconds)
 
 
 def _run_agent(launch: dict[str, Any]) -> None:
     # An agent may fall back to another shell without a word.
     if not os.access(layout.SHELL, os.X_OK):
         raise RuntimeError("the no-exec shell is missing")
+    for path, text in launch["files"].items():
+        Path(path).write_text(text, encoding="utf-8")
+    _agent_runs.set()
     process = subprocess.Popen(
         launch["command"],
         cwd=layout.WORK,
@@ -170,6 +215,7 @@ def _run_agent(launch: dict[str, Any]) -> None:
         start_new_session=True,
     )
     assert process.stdin and process.stdout and process.stderr
+    _in_background(_watch_agent, process)
     last_words: deque[bytes] = deque(maxlen=20)
     listener = _in_background(last_words.extend, process.stderr)
     with suppress(BrokenPipeError), process.stdin:
@@ -180,6 +226,7 @@ def _run_agent(launch: dict[str, Any]) -> None:
             if isinstance(event := json.loads(line), dict):
                 _tell(event=event)
     status = process.wait()
+    _agent_runs.clear()
     listener.join(timeout=1)
     _tell(exit=status, stderr=b"".join(last_words)[-4000:].decode(errors="replace"))
 

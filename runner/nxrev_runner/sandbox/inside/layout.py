@@ -8,10 +8,13 @@ WORK = "/work"
 HANDOUT = "/work/task"
 HOME = "/home/agent"
 DATA_HOME = "/home/data"
-# Read-only and empty: OpenCode would load settings and plugins from it.
+# Read-only and empty, since an agent may load settings and plugins from it.
 CONFIG_HOME = "/opt/nxrev/config"
-EMPTY_FILES = (f"{CONFIG_HOME}/opencode/.gitignore",)  # it insists on writing this one
-SHELL = "/opt/nxrev/bin/bash"
+EMPTY_FILES = (f"{CONFIG_HOME}/opencode/.gitignore",)  # OpenCode insists on writing this one
+# The programs here hand their work to the shell's part. They come first on an agent's PATH.
+WRAPPERS = "/opt/nxrev/bin"
+SHELL = f"{WRAPPERS}/bash"
+TIMEOUT_VARIABLE = "NXREV_TIMEOUT_MS"  # how an agent gives SHELL a limit other than the default
 AGENTS = "/opt/agents"  # a folder for each, by its name
 PYTHON = "/usr/bin/python3"
 
@@ -24,6 +27,7 @@ GHIDRA_SOCKET = "/run/ghidra/socket"
 PROXY_PORT, GRADER_PORT, GHIDRA_PORT = 8400, 8401, 8402
 
 COMMAND_SECONDS = 120  # unless the model asks for more
+HEARTBEAT_SECONDS = 1
 MAX_MEMORY = 4096 * MIB  # of one command, all its processes together
 MAX_PROCESSES = 256  # threads included
 MAX_OUTPUT = 8 * MIB

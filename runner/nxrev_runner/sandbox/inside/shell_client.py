@@ -1,22 +1,19 @@
-"""What the agent starts as `bash -c COMMAND`: it hands the command to the shell's own sandbox.
+"""What an agent starts as `bash -c COMMAND`. It hands the command to the shell's part of the box.
 
-Both ways, a frame is a kind (one byte), a length (four) and that many bytes. The shell's first
-frame is empty output, and means that the command's turn has come.
+Both ways, a frame is a kind (one byte), a length (four) and that many bytes. The request is the
+time limit in seconds, the folder and the command, with a NUL between them.
 """
 
 import os
-import signal
 import socket
 import struct
 import sys
-import time
 from collections.abc import Callable
 
 from nxrev_runner.sandbox.inside import layout
 
 REQUEST, STDOUT, STDERR, STATUS = range(4)
 _HEADER = struct.Struct("!BI")
-_NOTABLE_WAIT_SECONDS = 1
 
 
 def send(connection: socket.socket, kind: int, data: bytes) -> None:
@@ -40,13 +37,14 @@ def _exactly(connection: socket.socket, length: int) -> bytes:
 def run(
     command: str,
     folder: str,
+    seconds: float,
     write: Callable[[int, bytes], object],
     line: socket.socket | None = None,
 ) -> int:
     """Shutting `line` down ends the command."""
     with line or socket.socket(socket.AF_UNIX) as connection:
         connection.connect(layout.SHELL_SOCKET)
-        send(connection, REQUEST, os.fsencode(folder) + b"\0" + os.fsencode(command))
+        send(connection, REQUEST, os.fsencode(f"{seconds}\0{folder}\0{command}"))
         while True:
             kind, data = receive(connection)
             if kind == STATUS:
@@ -54,33 +52,17 @@ def run(
             write(kind, data)
 
 
-def timeout_note(allowed: float, waited: float | None) -> str:
-    """An agent may start a reply's commands at once, and each one's timeout runs as it queues."""
-    lost = allowed if waited is None else waited
-    if lost < max(_NOTABLE_WAIT_SECONDS, allowed / 4):  # it is just too slow
-        return ""
-    fate = "never started" if waited is None else "started late"
-    return f"\nThe command {fate}: it waited {lost:.0f} s for another. Send it again.\n"
+def _write_through(kind: int, data: bytes) -> None:
+    stream = sys.stdout if kind == STDOUT else sys.stderr
+    stream.buffer.write(data)
+    stream.buffer.flush()
 
 
 def main() -> None:
-    asked, waited = time.monotonic(), None
-
-    def write_through(kind: int, data: bytes) -> None:
-        nonlocal waited
-        if waited is None:
-            waited = time.monotonic() - asked
-        stream = sys.stdout if kind == STDOUT else sys.stderr
-        stream.buffer.write(data)
-        stream.buffer.flush()
-
-    def time_out(*_: object) -> None:
-        os.write(sys.stderr.fileno(), timeout_note(time.monotonic() - asked, waited).encode())
-        os._exit(128 + signal.SIGTERM)
-
-    signal.signal(signal.SIGTERM, time_out)
+    seconds = float(os.environ.get(layout.TIMEOUT_VARIABLE, 1000 * layout.COMMAND_SECONDS)) / 1000
     try:
-        sys.exit(run(sys.argv[-1], os.getcwd(), write_through))  # noqa: PTH109 (a quick start)
+        folder = os.getcwd()  # noqa: PTH109 (pathlib would slow every command's start)
+        sys.exit(run(sys.argv[-1], folder, seconds, _write_through))
     except OSError as error:
         sys.exit(f"bash: {error}")
 

@@ -11,12 +11,13 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from nxrev_runner.sandbox.inside import confine, layout
+from nxrev_runner.sandbox.inside.layout import HEARTBEAT_SECONDS
 from nxrev_runner.sandbox.inside.shell_client import STATUS, STDERR, STDOUT, receive, send
+from nxrev_runner.sandbox.inside.usage import CpuWait, Usage, usable_cpus
 
 WATCH_SECONDS = 0.05
 _KILLED = 128 + signal.SIGKILL
@@ -30,15 +31,30 @@ def main() -> None:
     link, listener = _listener_from_agent()
     confine.hide_from_children()
     confine.filter_system_calls()
-    while link not in select.select([link, listener], [], [])[0]:
-        with suppress(ConnectionError), listener.accept()[0] as client:
-            folder, _, command = receive(client)[1].partition(b"\0")
-            send(client, STDOUT, b"")  # raises if it timed out in the queue, so that it never runs
-            try:
-                status = _run(command, folder, client)
-            finally:
-                _clean_up()
-            send(client, STATUS, b"%d" % status)
+    heartbeat = Heartbeat(link)
+    while link not in (ready := select.select([link, listener], [], [], HEARTBEAT_SECONDS)[0]):
+        heartbeat.send_if_due()
+        if ready:
+            with suppress(ConnectionError), listener.accept()[0] as client:
+                try:
+                    status = _run(client, heartbeat)
+                finally:
+                    _clean_up()
+                send(client, STATUS, b"%d" % status)
+
+
+class Heartbeat:
+    """Tells the agent's part that the shell is alive, and how long its commands have waited."""
+
+    def __init__(self, link: socket.socket) -> None:
+        self.cpu_wait = CpuWait(usable_cpus())
+        self._link, self._due = link, 0.0
+
+    def send_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + HEARTBEAT_SECONDS
+            with suppress(OSError):  # the agent has gone, which the main loop sees
+                self._link.send(b"%f\n" % self.cpu_wait.seconds)
 
 
 def _listener_from_agent() -> tuple[socket.socket, socket.socket]:
@@ -49,7 +65,8 @@ def _listener_from_agent() -> tuple[socket.socket, socket.socket]:
     return link, socket.socket(fileno=socket.recv_fds(link, 1, 1)[1][0])
 
 
-def _run(command: bytes, folder: bytes, client: socket.socket) -> int:
+def _run(client: socket.socket, heartbeat: Heartbeat) -> int:
+    seconds, folder, command = receive(client)[1].split(b"\0", 2)
     try:
         process = subprocess.Popen(
             [b"bash", b"-c", command],
@@ -67,7 +84,7 @@ def _run(command: bytes, folder: bytes, client: socket.socket) -> int:
     assert process.stdout and process.stderr
     with process.stdout, process.stderr:
         pipes = {process.stdout.fileno(): STDOUT, process.stderr.fileno(): STDERR}
-        excess = _relay(process, pipes, client)
+        excess = _relay(process, pipes, client, heartbeat, float(seconds))
     if excess:
         _kill_all()
         send(client, STDERR, f"\nThe command was ended: {excess}.\n".encode())
@@ -76,14 +93,18 @@ def _run(command: bytes, folder: bytes, client: socket.socket) -> int:
 
 
 def _relay(
-    process: subprocess.Popen[bytes], pipes: dict[int, int], client: socket.socket
+    process: subprocess.Popen[bytes],
+    pipes: dict[int, int],
+    client: socket.socket,
+    heartbeat: Heartbeat,
+    seconds: float,
 ) -> str | None:
     """Pass output on until the command is over, or return the limit that it broke."""
-    printed, next_watch = 0, time.monotonic() + WATCH_SECONDS
+    printed, cpu_wait, watched = 0, heartbeat.cpu_wait, time.monotonic()
+    deadline = watched - cpu_wait.seconds + seconds  # on a clock that stops while it waits
     while process.poll() is None or pipes:
-        ready = select.select([client.fileno(), *pipes], [], [], WATCH_SECONDS if pipes else 0.002)[
-            0
-        ]
+        pause = WATCH_SECONDS if pipes else 0.002
+        ready, _, _ = select.select([client.fileno(), *pipes], [], [], pause)
         if client.fileno() in ready:
             raise ConnectionError("the agent gave up on the command")
         for pipe in [pipe for pipe in pipes if pipe in ready]:
@@ -94,12 +115,16 @@ def _relay(
                 del pipes[pipe]
         if printed > layout.MAX_OUTPUT:
             return f"it printed more than {layout.MAX_OUTPUT // layout.MIB} MiB"
-        if time.monotonic() >= next_watch:
-            if process.returncode is not None:
-                _kill_all()  # what it left behind holds the pipes open
-            elif excess := _excess_use(process.pid):
-                return excess
-            next_watch = time.monotonic() + WATCH_SECONDS
+        if (now := time.monotonic()) < watched + WATCH_SECONDS:
+            continue
+        if process.returncode is not None:
+            _kill_all()  # what it left behind holds the pipes open
+        elif excess := _watch(process.pid, cpu_wait, now - watched):
+            return excess
+        elif now - cpu_wait.seconds > deadline:
+            return f"it took more than {seconds:g} s; give it a longer timeout if it needs one"
+        heartbeat.send_if_due()
+        watched = now
     return None
 
 
@@ -114,28 +139,20 @@ def _set_limits() -> None:
             resource.setrlimit(limit, (value, value))
 
 
-def _excess_use(command_pid: int) -> str | None:
-    # Watched, not set as limits: RLIMIT_NPROC spares root, and no rlimit sums over processes.
-    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
-    tasks, memory = len(pids), 0
-    if tasks <= layout.MAX_PROCESSES:
-        for threads, resident in _usage(pids, command_pid):
-            tasks, memory = tasks + threads - 1, memory + resident
-    if tasks > layout.MAX_PROCESSES:
-        return f"it had more than {layout.MAX_PROCESSES} processes and threads"
-    if memory > layout.MAX_MEMORY:
+def _watch(command_pid: int, cpu_wait: CpuWait, elapsed: float) -> str | None:
+    """These are no rlimits, since RLIMIT_NPROC spares root and none sums over processes."""
+    pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
+    too_many = f"it had more than {layout.MAX_PROCESSES} processes and threads"
+    if len(pids) > layout.MAX_PROCESSES:  # at once, since a fork bomb grows while we read
+        return too_many
+    for pid in pids - {1, command_pid}:
+        with suppress(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)  # an orphan that has ended
+    usage = Usage.now()
+    cpu_wait.observe(usage, elapsed)
+    if usage.memory > layout.MAX_MEMORY:
         return f"it used more than {layout.MAX_MEMORY // layout.MIB} MiB of memory"
-    return None
-
-
-def _usage(pids: list[int], command_pid: int) -> Iterator[tuple[int, int]]:
-    for pid in pids:
-        with suppress(OSError):
-            if pid != command_pid:
-                with suppress(ChildProcessError):
-                    os.waitpid(pid, os.WNOHANG)  # an orphan that has ended
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-            yield int(fields[17]), int(fields[21]) * resource.getpagesize()
+    return too_many if usage.threads > layout.MAX_PROCESSES else None
 
 
 def _kill_all() -> None:

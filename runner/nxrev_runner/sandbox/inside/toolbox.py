@@ -58,6 +58,7 @@ _SCRIPTS = {
     "usr/bin/egrep": '#!/bin/bash\nexec grep -E "$@"\n',
     "usr/bin/which": '#!/bin/bash\ntype -P "$@"\n',
     layout.SHELL[1:]: f'#!/bin/bash\nexec {" ".join(layout.python_command("shell_client"))} "$@"\n',
+    f"{layout.WRAPPERS[1:]}/rg": f'#!/bin/bash\nexec {layout.SHELL} -c "rg ${{*@Q}}"\n',
 }
 _FILES = {
     "etc/passwd": f"agent:x:1000:1000::{layout.WORK}:/bin/bash\n",

@@ -21,10 +21,11 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def machine_capacity() -> int:
-    """A core and enough memory for each attempt, so that none is slowed by its neighbours."""
+    """An idle core and enough memory for each attempt, so that none is slowed by its neighbours."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    bounds = [cores, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // ATTEMPT_BYTES]
+    idle = round(min(cores, (os.cpu_count() or cores) - os.getloadavg()[0]))
+    bounds = [idle, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // ATTEMPT_BYTES]
     # A container's own limits. Without one, these files are missing or say "max".
     with suppress(OSError, ValueError):
         bounds.append(int((_CGROUP / "memory.max").read_text()) // ATTEMPT_BYTES)

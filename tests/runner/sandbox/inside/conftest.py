@@ -41,19 +41,27 @@ def markers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shell(backend, markers, tmp_path_factory):
-    """Runs a command in one whole box, which all these tests share as an agent's commands do."""
+def shell(shared_box):
+    """Runs a command."""
+    box, wait = shared_box
+
+    def run(command):
+        said = io.BytesIO()
+        status = wait(box.run_command(command, said, said))
+        return Ran(status, said.getvalue().decode(errors="replace"))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_box(backend, markers, tmp_path_factory):
+    """One whole box, which these tests share as an agent's commands do, and a way to await it."""
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
 
     def wait(work):
         return asyncio.run_coroutine_threadsafe(work, loop).result()
-
-    def run(command):
-        said = io.BytesIO()
-        status = wait(box.run_command(command, said, said))
-        return Ran(status, said.getvalue().decode(errors="replace"))
 
     chosen = choose_backend(backend, print)
     chosen.prepare()
@@ -62,7 +70,7 @@ def shell(backend, markers, tmp_path_factory):
     try:
         services = wait(stack.enter_async_context(chosen.services(runs, "control-secret")))
         box = wait(stack.enter_async_context(services.box(handout, InsideServer())))
-        yield run
+        yield box, wait
     finally:
         wait(stack.aclose())
         loop.call_soon_threadsafe(loop.stop)

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,7 @@ ROUTES = {
 }
 
 
+@cache  # once for both back ends
 def outside(command, markers):
     """With a throwaway /, /dev and /dev/shm, so that it leaves nothing and needs no root."""
     visible = [entry for entry in Path("/").iterdir() if entry.name not in ("dev", "proc")]

@@ -1,11 +1,16 @@
 """What the shell offers, what it hides, and that a command can hurt only itself."""
 
+import os
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from nxrev_core.storage.cache import cache_dir
+from nxrev_runner.sandbox.base import Exit, Launch
+from nxrev_runner.sandbox.inside import layout
 
 
 def python(source):
@@ -134,3 +139,27 @@ def test_a_detached_process_ends_with_its_command(shell):
     detach = python("import os, time; os.fork() or (os.setsid(), time.sleep(600))")
     assert shell(f"{detach}; nohup sleep 600 & echo started") == (0, "started\n")
     assert shell("cat /proc/[0-9]*/comm").output.split() == ["python3", "cat"]
+
+
+def test_the_time_that_a_command_waits_for_a_processor_is_given_back(shared_box):
+    box, wait = shared_box
+    spin = "import time\nwhile time.process_time() < 0.7: pass"
+    command = (layout.SHELL, "-c", python(spin))
+
+    async def as_an_agent():
+        launch = Launch(command, {layout.TIMEOUT_VARIABLE: "1800"}, "")
+        return [item async for item in box.run_agent(launch)]
+
+    others = [
+        subprocess.Popen(
+            [sys.executable, "-S", "-c", spin.replace("0.7", "2")], start_new_session=True
+        )
+        for _ in range(4 * len(os.sched_getaffinity(0)))
+    ]
+    try:
+        assert wait(as_an_agent()) == [Exit(0, "")]
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
+    assert box.health().shell_cpu_wait > 0
