@@ -13,7 +13,7 @@ from nxrev_tasks.families.tower.words import KnownWords, StageWords
 from nxrev_tasks.families.tower.x86 import Assembler, LabelUse
 
 MOST_INSTRUCTIONS = 3_000_000  # for one floor, whatever its input
-_FEWEST_ROUNDS = 3
+_FEWEST_ROUNDS = 2
 _MOST_DRAWS = 1000
 
 
@@ -91,10 +91,12 @@ class DrawnFloor:
             with code.loop(self._count) as i:
                 difference = words.clear(words[i] ^ self._wanted(i))
                 code.set(self._mismatch(0), self._mismatch(0) | difference)
-        allowed = MOST_INSTRUCTIONS // band.stages // plan.presentation.price
+        lines = code.take_lines()
+        startup = plan.presentation.startup_price * sum(line.size for line in lines)
+        allowed = (MOST_INSTRUCTIONS // band.stages - startup) // plan.presentation.price
         once = code.work - at_start - each_round
         rounds.number = min(band.rounds, (allowed - once) // each_round)
-        return _Stage(plan, steps, rounds.number, code.take_lines())
+        return _Stage(plan, steps, rounds.number, lines)
 
     def _write_entry(self, text: Assembler) -> None:
         for at in range(0, 4 * self._count, 4):

@@ -104,6 +104,10 @@ class Line(NamedTuple):
     number: int = 0
     args: tuple[Expr, ...] = ()
 
+    @property
+    def size(self) -> int:
+        return 1 + sum(1 for arg in self.args for _ in arg.walk())
+
 
 # An interpreter may change these two unasked: after each operation, and at each jump taken.
 ECHO, TRAIL = Expr("var", 0), Expr("var", 1)
@@ -137,7 +141,7 @@ class FloorCode:
     def add(self, kind: str, number: int = 0, *args: Value) -> None:
         line = Line(kind, number, tuple(map(lift, args)))
         self._lines.append(line)
-        self.work += self._repeats * (1 + sum(1 for arg in line.args for _ in arg.walk()))
+        self.work += self._repeats * line.size
 
     def take_lines(self) -> list[Line]:
         lines, self._lines = self._lines, []

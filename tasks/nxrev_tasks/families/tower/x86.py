@@ -71,6 +71,7 @@ class LineCompiler:
 
     def __init__(self, out: Assembler, homes: Mapping[int, VariableHome]) -> None:
         self.out, self._homes = out, homes
+        self._jump_tables: list[range] = []  # of labels; each is also its own label
 
     def function(self, lines: list[Line]) -> None:
         frame = [home.number for home in self._homes.values() if home.kind == "frame"]
@@ -78,6 +79,10 @@ class LineCompiler:
         for line in lines:
             self.line(line)
         self.out.emit(_LEAVE)
+        for table in self._jump_tables:
+            self.out.mark(table)
+            for label in table:
+                self.out.emit(LabelUse(label), 0)
 
     def line(self, line: Line) -> None:
         emit, (kind, number, args) = self.out.emit, line
@@ -159,13 +164,11 @@ class LineCompiler:
             self.out.emit(f"{opcode}{0x04 | field:02x}25", home.number)
 
     def _switch(self, first_label: int, value: Expr, cases: int) -> None:
-        table, after = object(), object()
+        table, after = range(first_label, first_label + cases), object()
+        self._jump_tables.append(table)
         self.value(value)
         self.out.emit("3d", cases - 1, "0f87", LabelUse(after, relative=True))  # cmp; ja
         self.out.emit("ff24c5", LabelUse(table))  # jmp [table + rax * 8]
-        self.out.mark(table)
-        for label in range(first_label, first_label + cases):
-            self.out.emit(LabelUse(label), 0)
         self.out.mark(after)
 
 

@@ -11,7 +11,10 @@ from nxrev_tasks.families.tower.x86 import Assembler, LineCompiler, local_homes
 class Presentation:
     """`present` appends a function without arguments to `out`, and may add tables to `code`."""
 
-    price: ClassVar[int]  # an upper estimate of the instructions for one unit of `FloorCode.work`
+    # Instructions for each line or node that runs, and once for each that is there. They are
+    # measured, with a margin.
+    price: ClassVar[int]
+    startup_price: ClassVar[int] = 0
     interprets: ClassVar[bool] = False  # it can keep ECHO and TRAIL, where `needs` names them
 
     def __init__(

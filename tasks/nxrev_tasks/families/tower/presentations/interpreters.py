@@ -95,7 +95,7 @@ def _cell(address: Value, index: Value) -> Value:
 
 
 class StackMachine(BytecodeMachine):
-    price = 30
+    price = 32
 
     def translate(self, lines: list[Line]) -> list[Operation]:
         return stack_code(lines, self.rng)
@@ -127,13 +127,13 @@ class StackMachine(BytecodeMachine):
 
 
 class RegisterMachine(BytecodeMachine):
-    price = 24
+    price = 25
 
     def translate(self, lines: list[Line]) -> list[Operation]:
         return register_code(lines, self.rng, self.code)
 
     def handle(self, op: str, slots: list[Value], word: Value) -> None:
-        first, *others = map(self.variable, slots)
+        first, *others = (self.variable(slot) for slot in slots)
         if op in ("const", "set"):
             self.code.set(first, word if op == "const" else others[0])
         elif op == "load":
@@ -147,17 +147,17 @@ class RegisterMachine(BytecodeMachine):
 
 
 class RollingMachine(RegisterMachine):
-    price, fetching = 30, RollingFetch
+    price, fetching = 36, RollingFetch
 
 
 class LinkedMachine(StackMachine):
-    price, fetching = 38, LinkedFetch
+    price, fetching = 40, LinkedFetch
 
 
 class TwoLatchMachine(BytecodeMachine):
     """Has no operands but two latches. Taking a value pushes the one before into the second."""
 
-    price, fetching = 40, RollingFetch
+    price, fetching = 60, RollingFetch
 
     def translate(self, lines: list[Line]) -> list[Operation]:
         operations = []

@@ -86,7 +86,7 @@ _FRAGMENTS = {
 class ReturnChain(Presentation):
     """A list of return addresses and operands, which the stack pointer runs down."""
 
-    price = 6
+    price = 7
 
     def present(self, lines: list[Line]) -> None:
         emit, chain = self.out.emit, object()

@@ -33,7 +33,7 @@ _RUN = Expr("call", SCRATCH)
 class CompiledAtRunTime(BytecodeMachine):
     """Translates all its bytecode, twice so that the jumps are known, and calls the result."""
 
-    price, interprets = 8, False
+    price, startup_price, interprets = 3, 50, False
 
     def translate(self, lines: list[Line]) -> list[Operation]:
         return stack_code(lines, self.rng)
@@ -76,7 +76,7 @@ class CompiledAtRunTime(BytecodeMachine):
 class CompiledByLine(CompiledAtRunTime):
     """Translates and runs one line at a time, with its variables' values as constants."""
 
-    price = 44
+    price, startup_price = 40, 0
 
     def before_each(self) -> None:
         pass
@@ -105,7 +105,7 @@ class CompiledByLine(CompiledAtRunTime):
 class EncryptedBlocks(Presentation):
     """Decrypts each straight run of code just before it runs. Its result chooses the next one."""
 
-    price = 36
+    price = 48
 
     def present(self, lines: list[Line]) -> None:
         code, slots = self.code, allocate(lines)
