@@ -17,7 +17,7 @@ from nxrev_core.storage.sweeps import read_entries, read_sweep
 from nxrev_runner.agents.opencode import OpenCode
 from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.services import Harness
-from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sandbox.base import BoxHealth, Exit
 from nxrev_runner.sweep.config.request import request_from
 from nxrev_runner.sweep.scheduling import driver, schedule
 from support.command import KEY, command_line, descendants, write_task
@@ -39,6 +39,9 @@ class OneCall:
                 json={"messages": [{"role": "user", "content": "Go."}], "stream": True},
             )
         yield Exit(0, "")
+
+    def health(self):
+        return BoxHealth()
 
     async def failure(self):
         await asyncio.Event().wait()
