@@ -13,6 +13,7 @@ from rich.console import Console
 from nxrev.main import invoke
 from nxrev.render.progress import totals
 from nxrev.render.watch import Lookout, cells, table
+from nxrev_core.records.attempt import Floors
 from nxrev_core.records.control import ProxyStatus, Verdicts
 from nxrev_core.storage.live import STATUS, LiveStatus, StatusFile, read_status
 from nxrev_runner.attempt.ending import AttemptState
@@ -128,3 +129,11 @@ def test_live_tokens_are_zero_only_where_none_were_used(proxy, cell, words):
 def test_a_missing_folder_is_refused(tmp_path, capsys):
     assert invoke(["watch", str(tmp_path / "none")]) == 2
     assert "--runs" in capsys.readouterr().err
+
+
+def test_a_tower_shows_its_floor_beside_other_tasks():
+    tower = status().model_copy(update={"floors": Floors(opened=7, of=32)})
+    console = Console(file=io.StringIO(), width=120)
+    console.print(table([status(), tower], START, 120))
+    _, *rows = (line.split() for line in console.file.getvalue().splitlines())
+    assert [row[2] for row in rows] == ["floor", "-", "7/32"]

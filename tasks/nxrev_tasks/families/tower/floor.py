@@ -17,7 +17,7 @@ _FEWEST_ROUNDS = 2
 _MOST_DRAWS = 1000
 
 
-class _Stage(NamedTuple):
+class _WrittenStage(NamedTuple):
     plan: StagePlan
     steps: list[RoundStep]
     rounds: int
@@ -73,7 +73,7 @@ class DrawnFloor:
                 return False
         return True
 
-    def _write(self, plan: StagePlan, *, is_last: bool) -> _Stage:
+    def _write(self, plan: StagePlan, *, is_last: bool) -> _WrittenStage:
         code, rng, band = self._code, self._rng, self._plan.band
         steps = [kind(rng, range(self._count), plan.inner) for kind in plan.steps]
         echoes = any(step.needs == "echo" for step in steps)
@@ -96,7 +96,7 @@ class DrawnFloor:
         allowed = (MOST_INSTRUCTIONS // band.stages - startup) // plan.presentation.price
         once = code.work - at_start - each_round
         rounds.number = min(band.rounds, (allowed - once) // each_round)
-        return _Stage(plan, steps, rounds.number, lines)
+        return _WrittenStage(plan, steps, rounds.number, lines)
 
     def _write_entry(self, text: Assembler) -> None:
         for at in range(0, 4 * self._count, 4):
