@@ -38,6 +38,7 @@ x-service: &service
   tmpfs: ["/tmp:noexec,mode=1777,size=64m"]
   environment:
     NXREV_CONTROL_SECRET: ${NXREV_CONTROL_SECRET:-}
+    NXREV_LOG: ${NXREV_LOG:-}
 
 x-runs: &runs
   type: bind

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from nxrev import verbose
 from nxrev.app import app
 from nxrev.options import BAD_INPUT
 from nxrev_core.errors import HarnessError, UsageError
@@ -27,13 +28,15 @@ def main() -> NoReturn:
 def invoke(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     try:
-        return app(arguments or ["--help"], prog_name="nxrev", standalone_mode=False) or 0
+        verbose.follow_variable()
+        command = verbose.added_to(typer.main.get_command(app))
+        return command(arguments or ["--help"], prog_name="nxrev", standalone_mode=False) or 0
     except typer.TyperException as error:
         if error.format_message().startswith("Usage:"):  # a group of commands, called bare
             print(error.format_message())
             return 0
-        command = getattr(getattr(error, "ctx", None), "command_path", "nxrev")
-        return _refuse(f"{error.format_message().rstrip('.')}; see `{command} --help`")
+        path = getattr(getattr(error, "ctx", None), "command_path", "nxrev")
+        return _refuse(f"{error.format_message().rstrip('.')}; see `{path} --help`")
     except UsageError as error:
         return _refuse(str(error))
     except HarnessError as error:

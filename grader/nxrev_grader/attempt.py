@@ -1,6 +1,7 @@
 """One attempt's submissions: checked, logged, told to the proxy, and only then answered."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,8 @@ from nxrev_core.storage import store
 from nxrev_core.storage.folder import PARTS
 from nxrev_core.taskspec.answer import MAX_ANSWER_CHARACTERS, AnswerKey
 from nxrev_grader.checking import check
+
+_logger = logging.getLogger(__name__)
 
 
 class Response(NamedTuple):
@@ -86,6 +89,7 @@ class GradedAttempt:
     async def _grade_flag(self, answer: str) -> Response:
         limits = self.registration.limits
         verdict, error = await self._record(answer)
+        _logger.info("%s: an answer is %s", self.registration.folder, verdict)
         rejected = self._verdicts.rejected + (verdict is Verdict.REJECTED)
         finished = verdict is not Verdict.REJECTED or rejected >= limits.max_submissions
         await self._publish(rejected, finished, error)

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import logging
 import os
 import signal
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from nxrev_core import logs
 from nxrev_core.records.control import SECRET_VARIABLE
 
 
@@ -26,11 +26,8 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
 
 
 def start_logging() -> None:
-    """To stderr, which the runner reads. NXREV_LOG is a level's name; other text means all."""
-    wanted = os.environ.get("NXREV_LOG", "").strip().upper() or "WARNING"
-    logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
-    for package in ("nxrev_service", "nxrev_proxy", "nxrev_grader"):
-        logging.getLogger(package).setLevel(logging.getLevelNamesMapping().get(wanted, "DEBUG"))
+    """To stderr, which the runner reads."""
+    logs.start_logging("%(levelname)s %(name)s: %(message)s")
 
 
 def control_secret() -> str:

@@ -40,6 +40,8 @@ from nxrev_runner.decompilers import choose_decompiler
 from nxrev_runner.interrupt import Interrupt
 from nxrev_tasks.library import Prepared, is_own
 
+_log = logging.getLogger(__name__)
+
 
 class StoredResult(Result):
     """The content of `result.json`, and the attempt's folder."""
@@ -108,6 +110,7 @@ async def run_attempt(
             if plan.earlier and (changes := differences(plan.earlier, condition_of(attempt))):
                 raise ConditionChangedError("; ".join(changes))
             folder = held.enter_context(_new_folder(harness.runs, attempt))
+            _log.info("%s: on %s, with %s", attempt.id, attempt.backend, attempt.versions)
             observer.started(attempt)
             if model.reasoning_off:
                 _warn_once_of_no_reasoning(one_line(model.name))
@@ -115,6 +118,7 @@ async def run_attempt(
                 harness, attempt, agent, tools, folder, interrupt, observer.watch, plan.cost_slice
             )
             ending = await supervisor.play(box, plan.prepared.answer.model_dump(), plan.script)
+            _log.info("%s: ended by %s, status %s", attempt.id, ending.trigger, ending.exit_code)
             try:
                 await sandbox.aclose()
             except Exception as error:

@@ -2,8 +2,10 @@
 
 import asyncio
 import errno
+import logging
 import secrets
 import time
+import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
@@ -32,6 +34,8 @@ from nxrev_runner.service_client import Lease
 
 STATUS_SECONDS = 1
 
+_log = logging.getLogger(__name__)
+
 
 def clock() -> float:
     """Runs on while the machine sleeps, and is not moved when the date is set.
@@ -53,6 +57,8 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return "the disk is full (No space left on device); make room, or choose another --runs"
+    # The place alone: the message of an unforeseen error is the caller's to print or to hide.
+    _log.debug("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     ours = isinstance(error, HarnessError | UsageError)
     return one_line(str(error) if ours else f"{type(error).__name__}: {error}", 1000)
 

@@ -1,6 +1,7 @@
 """Child processes that end with us, however we end: each exits when its input closes."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +12,8 @@ from nxrev_runner.sandbox.piped_box import MAX_LINE
 
 STOP_SECONDS = 5
 _POLL_SECONDS = 0.5
+
+_log = logging.getLogger(__name__)
 
 
 class Child:
@@ -60,6 +63,9 @@ class Child:
         assert self.process.stderr
         while data := await self.process.stderr.read(1 << 14):
             self._said.append(data)
+            if _log.isEnabledFor(logging.INFO):
+                for line in data.decode(errors="replace").splitlines():
+                    _log.info("process %d: %s", self.process.pid, one_line(line, 1000))
 
 
 @asynccontextmanager
@@ -78,6 +84,7 @@ async def child(
             limit=MAX_LINE,
         )
     )
+    _log.debug("process %d is %s", started.process.pid, one_line(" ".join(command[:4]), 120))
     try:
         yield started
     finally:

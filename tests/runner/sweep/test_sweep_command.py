@@ -328,3 +328,11 @@ def test_a_folder_of_tasks_keeps_its_name_through_a_resume(sweep):
     assert "left out:" in sweep(what=what)[1]
     assert "sweep n, mine:" in sweep("--resume --max-total-cost 1", what="")[1]
     assert [each.attempt.task.suite for each in read_entries(Path("runs"), print)] == ["mine"] * 2
+
+
+def test_what_bars_one_model_stops_only_that_model(sweep, upstream):
+    refusal = HttpError(403, "This model is not available in your region.")
+    upstream.steps = [lambda body: refusal if body["model"] == MODEL else Say("No idea.")]
+    status, said = sweep("--model test/other --repeats 2")
+    assert (status, sorted(causes())) == (1, ["provider", "stopped", "stopped"])
+    assert "test/model cannot be used now" in said and "check the key" not in said

@@ -1,6 +1,7 @@
 """Start the services and boxes as containers."""
 
 import json
+import os
 import secrets
 import tarfile
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,15 +12,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nxrev_core.errors import UsageError
+from nxrev_core.logs import LOG_VARIABLE
 from nxrev_core.records.control import SECRET_VARIABLE, Checked
 from nxrev_core.storage import store
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.text import one_line
 from nxrev_runner.sandbox.base import Check, Services
+from nxrev_runner.sandbox.children import child
 from nxrev_runner.sandbox.docker import grading, images
 from nxrev_runner.sandbox.docker.box import open_box
-from nxrev_runner.sandbox.docker.engine import Engine, side_by_side, to_its_end
+from nxrev_runner.sandbox.docker.engine import Engine, client_environment, side_by_side, to_its_end
 from nxrev_runner.sandbox.docker.project import Project, new_project
 from nxrev_runner.sandbox.docker.services import (
     DockerServices,
@@ -89,6 +92,9 @@ class DockerBackend:
             start = ("up", "--detach", "--no-build", "proxy", "grader")
             up = partial(project.compose, *start, override=linked_folders(runs))
             templates, _ = await to_its_end(side_by_side, project.templates, up)
+            for name in ("proxy", "grader") if os.environ.get(LOG_VARIABLE) else ():
+                follow = ["docker", "logs", "--follow", project.container(name)]
+                await stack.enter_async_context(child(follow, client_environment()))
             await stack.enter_async_context(connected(project, "proxy", sockets / "proxy", on_host))
 
             async def reach_grader() -> None:

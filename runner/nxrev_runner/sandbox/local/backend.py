@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nxrev_core.errors import HarnessError, UsageError
+from nxrev_core.logs import LOG_VARIABLE
 from nxrev_core.records.control import SECRET_VARIABLE
 from nxrev_core.storage.cache import cache_dir
 from nxrev_runner.agents import AGENTS
@@ -29,6 +30,7 @@ _INHERITED = (
     "HOME",
     "TMPDIR",
     "LANG",
+    LOG_VARIABLE,
     "LD_LIBRARY_PATH",
     "PYTHONPATH",
     "PYTHONUSERBASE",
