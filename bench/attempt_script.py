@@ -53,7 +53,7 @@ def reply(body: dict, last_answer: str = FLAG) -> Say:
 
 def new_user(home: Path, backend: str) -> User:
     """Their task has the program of `demo`, and a flag that the script knows."""
-    user = User(home, backend)
+    user = User(home, backend, "opencode")
     (program,) = prepare(find_task("demo"), note).files.values()
     shutil.copyfile(program, user.task / "hello")
     return user

@@ -65,7 +65,7 @@ OPTIONS = {
     "temperature": Option(
         float, "T", "[default: the model's]", "a number from 0 to 2", {"ge": 0, "le": 2}
     ),
-    "agent": _choice(f"[default: {DEFAULT_AGENT}]", DEFAULT_AGENT),
+    "agent": _choice(f"[default: {DEFAULT_AGENT}]", DEFAULT_AGENT, "loop"),
     "decompiler": _choice("[default: native]", "native", "none"),
     "prompt": Option(Path, "FILE", "A Jinja template in place of ours.", "a template's path", {}),
     "closed_book": Option(

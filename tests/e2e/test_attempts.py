@@ -1,6 +1,5 @@
-"""Real OpenCode in the real box. Only the model's side is scripted."""
+"""Each real agent in the real box. Only the model's side is scripted."""
 
-import asyncio
 import os
 import pty
 import re
@@ -9,9 +8,11 @@ from contextlib import suppress
 
 import pytest
 
-import nxrev
+from nxrev_runner.agents import AGENTS
 from support.command import FLAG, KEY
-from support.upstream import MODEL, HttpError, Say, Tool, Upstream
+from support.upstream import HttpError, Say, Tool, Upstream, tool_results
+
+pytestmark = pytest.mark.parametrize("agent", AGENTS)
 
 DETAILS = [
     {"type": "reasoning.text", "text": "Look first.", "signature": "c2ln", "index": 0},
@@ -27,10 +28,6 @@ def submit(*flags):
     return Say(tools=[Tool("grader_submit_flag", flag=flag) for flag in flags])
 
 
-def tool_results(body):
-    return [str(each["content"]) for each in body["messages"] if each["role"] == "tool"]
-
-
 def read_terminal(descriptor):
     shown = b""
     with os.fdopen(descriptor, "rb", buffering=0) as terminal, suppress(OSError):
@@ -44,6 +41,7 @@ def test_the_reference_model_solves_demo_with_no_key(user_of_each_backend):
     (user.home / ".env").unlink()
     user.environment |= {"TERM": "xterm", "COLUMNS": "120"}
     arguments = ("run", "--model", "reference", "--task", "demo", "--backend", user.backend)
+    arguments += ("--agent", user.agent)
     screen, stderr = pty.openpty()
     with ThreadPoolExecutor() as pool, user.start(*arguments, "--json", stderr=stderr) as process:
         os.close(stderr)
@@ -132,44 +130,8 @@ def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
         (HttpError(400, "too long", {"error_type": "context_length_exceeded"}), "context_overflow"),
     ],
 )
-def test_opencode_does_not_carry_on_past_the_models_own_limits(user, step, cause):
+def test_the_agent_does_not_carry_on_past_the_models_own_limits(user, step, cause):
     with Upstream([bash("true"), step]) as upstream:
         result = user.run(upstream)
 
     assert (result.outcome, result.cause, len(upstream.requests)) == ("no_answer", cause, 2)
-
-
-def test_no_tool_call_ends_the_attempt_early_through_the_python_api(user, monkeypatch):
-    monkeypatch.chdir(user.home)
-    model = MODEL + "{file:/missing}"
-
-    def read_what_was_cut(body):
-        saved = re.search(r"saved to: (\S+)", tool_results(body)[-1])[1]
-        return Say(tools=[Tool("read", filePath=saved, limit=2)])
-
-    steps = [
-        bash("echo SECRET=mine > a.env; python3 -c 'for n in range(9000): print(\"row\", n)'"),
-        read_what_was_cut,
-        Say(tools=[Tool("read", filePath="/work/a.env")] * 4),  # OpenCode's "doom loop"
-        Say(tools=[Tool("read", filePath="/proc/self/environ")]),
-        Say(tools=[Tool("bash", '{"command": '), Tool("no_such_tool")]),
-        bash("true"),
-    ]
-
-    async def inside_a_loop():
-        options = {"backend": user.backend, "base_url": upstream.url, "max_calls": len(steps)}
-        return nxrev.run(model=model, task=user.task, **options)
-
-    with Upstream(steps, models=[model], key=KEY) as upstream:
-        result = asyncio.run(inside_a_loop())
-
-    assert (result.outcome, result.cause, result.model) == ("no_answer", "call_limit", model)
-    assert result.path == user.folder.path
-    assert len(upstream.requests) == len(steps)
-    last = upstream.requests[-1].body
-    _, cut, *dotenv, outside, _, _ = tool_results(last)
-    assert "row 0" in cut
-    assert ["SECRET=mine" in each for each in dotenv] == [True] * 4
-    assert "closed to this tool" in outside
-    offered = {tool["function"]["name"] for tool in last["tools"]}
-    assert not offered & {"task", "webfetch", "websearch", "skill", "question"}

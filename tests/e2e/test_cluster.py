@@ -26,7 +26,17 @@ def user(tmp_path):
 
 
 def sweep(user, cluster, upstream, *options):
-    what = ("--model", MODEL, "--task", user.task, "--name", "night", "--json")
+    what = (
+        "--model",
+        MODEL,
+        "--task",
+        user.task,
+        "--agent",
+        user.agent,
+        "--name",
+        "night",
+        "--json",
+    )
     where = ("--scheduler", cluster.address, "--backend", "local", "--base-url", upstream.url)
     return user.start("sweep", *what, *where, *options)
 

@@ -8,7 +8,8 @@ from nxrev_tasks.suites import SUITES
 def test_the_reference_model_passes(user):
     tasks = [f"{family}-1" for family in SUITES["fresh6"].families]
     options = [word for task in tasks for word in ("--task", task)]
-    done = user.nxrev("sweep", "--model", "reference", *options, "--backend", "local", "--json")
+    options += ["--backend", "local", "--agent", user.agent]
+    done = user.nxrev("sweep", "--model", "reference", *options, "--json")
 
     assert done.returncode == 0, done.stderr
     results = map(json.loads, done.stdout.splitlines())

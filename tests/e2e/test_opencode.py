@@ -1,9 +1,17 @@
-"""Habits of the pinned OpenCode that would cost a model its score, all in one attempt."""
+"""Habits of the pinned OpenCode that would cost a model its score."""
 
+import asyncio
 import json
+import re
 
+import pytest
+
+import nxrev
 from nxrev_runner.sandbox.inside import layout
-from support.upstream import Raw, Say, Tool, Upstream, chunk
+from support.command import KEY
+from support.upstream import Raw, Say, Tool, Upstream, chunk, tool_results
+
+pytestmark = pytest.mark.parametrize("agent", ["opencode"])
 
 MODEL = "openai/gpt-5-chat"  # which OpenCode has struck off its list
 OUTPUT = layout.SCRATCH["output"].path
@@ -62,7 +70,7 @@ def test_tools_reasoning_and_a_stray_error(user):
     assert result.calls.counted == len(steps) - 1
     messages = upstream.requests[-1].body["messages"]
     assert f"the model named {MODEL}." in str(messages[0])
-    _, *results = (str(each["content"]) for each in messages if each["role"] == "tool")
+    _, *results = tool_results(upstream.requests[-1].body)
     expected = [part for reply in REPLIES for _, part in reply]
     assert [pair for pair in zip(expected, results, strict=True) if pair[0] not in pair[1]] == []
     replies = [each for each in messages if each["role"] == "assistant"]
@@ -74,3 +82,45 @@ def test_tools_reasoning_and_a_stray_error(user):
     ]
     arguments = [json.loads(each["function"]["arguments"]) for each in replies[1]["tool_calls"]]
     assert [each["timeout"] for each in arguments if "timeout" in each] == [2500, 100]
+
+
+def test_no_tool_call_ends_the_attempt_early_through_the_python_api(user, monkeypatch):
+    monkeypatch.chdir(user.home)
+    model = "test/model{file:/missing}"
+
+    def read_what_was_cut(body):
+        saved = re.search(r"saved to: (\S+)", tool_results(body)[-1])[1]
+        return Say(tools=[Tool("read", filePath=saved, limit=2)])
+
+    steps = [
+        Say(
+            tools=[
+                bash(
+                    "echo SECRET=mine > a.env; python3 -c 'for n in range(9000): print(\"row\", n)'"
+                )
+            ]
+        ),
+        read_what_was_cut,
+        Say(tools=[Tool("read", filePath="/work/a.env")] * 4),  # OpenCode's "doom loop"
+        Say(tools=[Tool("read", filePath="/proc/self/environ")]),
+        Say(tools=[Tool("bash", '{"command": '), Tool("no_such_tool")]),
+        Say(tools=[bash("true")]),
+    ]
+
+    async def inside_a_loop():
+        options = {"backend": user.backend, "base_url": upstream.url, "max_calls": len(steps)}
+        return nxrev.run(model=model, task=user.task, **options)
+
+    with Upstream(steps, models=[model], key=KEY) as upstream:
+        result = asyncio.run(inside_a_loop())
+
+    assert (result.outcome, result.cause, result.model) == ("no_answer", "call_limit", model)
+    assert result.path == user.folder.path
+    assert len(upstream.requests) == len(steps)
+    last = upstream.requests[-1].body
+    _, cut, *dotenv, outside, _, _ = tool_results(last)
+    assert "row 0" in cut
+    assert ["SECRET=mine" in each for each in dotenv] == [True] * 4
+    assert "closed to this tool" in outside
+    offered = {tool["function"]["name"] for tool in last["tools"]}
+    assert not offered & {"task", "webfetch", "websearch", "skill", "question"}

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.command import FLAG, KEY, TASK, User
+from nxrev_runner.agents import AGENTS
+from support.command import FLAG, KEY, TASK
 from support.openrouter import openrouter
 from support.upstream import USAGE, Raw, Say, Tool, chunk, model_entry
 
@@ -10,9 +11,8 @@ CLAUDE = "anthropic/claude-test"
 SIGNATURE = {"google": {"thought_signature": "zz"}}
 
 
-@pytest.mark.slow
-def test_an_attempt_at_a_private_task(tmp_path):
-    user = User(tmp_path.resolve(), "local")
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_attempt_at_a_private_task(user):
     (user.task / "task.toml").write_text(f"private = true\n{TASK}")
     function = {"name": "bash", "arguments": '{"command": "echo hi"}'}
     call = {"index": 0, "id": "a", "function": function, "extra_content": SIGNATURE}
@@ -34,7 +34,8 @@ def test_an_attempt_at_a_private_task(tmp_path):
     listed = model_entry(CLAUDE, reasoning={"default_enabled": False})
     with openrouter(steps, models=[listed]) as upstream:
         user.environment |= upstream.environment
-        done = user.nxrev("run", "--model", CLAUDE, "--task", user.task, "--backend", "local")
+        how = ("--backend", "local", "--agent", user.agent, "--decompiler", "none")
+        done = user.nxrev("run", "--model", CLAUDE, "--task", user.task, *how)
 
     result, attempt = user.folder.result(), user.folder.attempt()
     assert (result.outcome, result.other_models, result.rules_version) == ("pass", ("an/older",), 2)

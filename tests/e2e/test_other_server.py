@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from support import command
 from support.command import FLAG, KEY, command_line, wait_for
 from support.upstream import Say, Tool, Upstream
@@ -24,6 +26,9 @@ def decompile(*names):
     return Say(tools=[Tool("ghidra_decompile_function", name=name) for name in names])
 
 
+@pytest.mark.parametrize(
+    ("backend", "agent"), [("local", "opencode"), ("docker", "loop")], indirect=["backend"]
+)
 def test_it_serves_one_attempt_and_its_failures_are_recorded(user_of_each_backend):
     user = user_of_each_backend
     note = use_small_server(user)

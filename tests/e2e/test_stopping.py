@@ -31,7 +31,7 @@ def in_mid_call(user):
         wait_for(lambda: upstream.open_streams or runner.poll() is not None)
         assert upstream.open_streams, runner.communicate()
         processes, project = processes_of(runner), docker_project(runner)
-        assert any("opencode" in command_line(pid) for pid in processes)
+        assert any(user.agent in command_line(pid) for pid in processes)
         yield runner, processes, upstream
         wait_for(lambda: not upstream.open_streams and not any(map(command_line, processes)))
         assert docker_objects(project) == ([], [])
@@ -125,7 +125,7 @@ def test_a_service_that_dies_is_a_fault_with_its_name(user_of_each_backend, modu
 @pytest.mark.parametrize(
     ("program", "reply", "cause", "message"),
     [
-        ("opencode\0run\0", Say("I give up."), "stopped", ""),
+        ("/loop.py\0", Say("I give up."), "stopped", ""),
         ("\0-m\0nxrev_ghidra\0", Say(tools=[Tool("ghidra_overview")]), "harness", "the decompiler"),
     ],
     ids=["agent", "decompiler"],
@@ -147,7 +147,9 @@ def test_a_process_that_hangs_is_not_left_to_the_clock(
     monkeypatch.chdir(user.home)
     monkeypatch.setattr(ending, "HUNG_SECONDS", 10)
     with Upstream([freeze]) as upstream:
-        result = nxrev.run(model=MODEL, task=user.task, backend="local", base_url=upstream.url)
+        result = nxrev.run(
+            model=MODEL, task=user.task, backend="local", agent=user.agent, base_url=upstream.url
+        )
 
     assert result.cause == cause
     assert (result.message or "").startswith(message)

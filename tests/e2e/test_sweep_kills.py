@@ -16,7 +16,8 @@ from support.upstream import MODEL, Say, Tool, Upstream
 
 def arguments(user, upstream, repeats):
     what = ("--model", MODEL, "--task", user.task, "--repeats", repeats, "--name", "night")
-    return ("sweep", *what, "--jobs", 2, "--backend", "local", "--base-url", upstream.url, "--json")
+    how = ("--agent", user.agent, "--decompiler", "none", "--jobs", 2, "--backend", "local")
+    return ("sweep", *what, *how, "--base-url", upstream.url, "--json")
 
 
 def test_a_killed_sweep_resumes_to_one_score_in_each_cell(tmp_path):

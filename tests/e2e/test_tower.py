@@ -2,19 +2,21 @@
 
 import json
 
+import pytest
+
 from nxrev_tasks.library import find_task
 from support.upstream import Say, Tool, Upstream
 
 
 def test_the_reference_model_opens_every_floor(user):
-    done = user.nxrev(
-        "run", "--model", "reference", "--task", "tower-1x10", "--json", "--backend", user.backend
-    )
+    how = ("--backend", user.backend, "--agent", user.agent)
+    done = user.nxrev("run", "--model", "reference", "--task", "tower-1x10", "--json", *how)
     result = json.loads(done.stdout)
     assert (result["outcome"], result["floors"]) == ("pass", {"opened": 10, "of": 10})
     assert result["floor_calls"] == [1] * 8 + [2, 3]
 
 
+@pytest.mark.parametrize("agent", ["opencode"])  # the test above has loop
 def test_floors_are_kept_a_wrong_flag_buys_nothing_and_no_part_is_published(user, tmp_path):
     parts = find_task("tower-1x3").answer.parts
     user.task = tmp_path / "tower"

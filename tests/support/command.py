@@ -85,8 +85,9 @@ def processes_of(runner):
 class User:
     """Works in a folder of their own, which holds the task `hello` and a `.env` with the key."""
 
-    def __init__(self, home, backend):
+    def __init__(self, home, backend, agent="loop"):
         self.home, self.backend, self.runs = home, backend, home / "runs"
+        self.agent = agent  # loop costs a fraction of what OpenCode does
         self.task = write_task(home / "hello")
         self.environment = {k: v for k, v in os.environ.items() if "_API_KEY" not in k}
         (home / ".env").write_text(f"NXREV_API_KEY={KEY}\nOPENROUTER_API_KEY={KEY}-or\n")
@@ -114,7 +115,7 @@ class User:
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def run_arguments(self, upstream, *options):
-        where = ("--backend", self.backend, "--base-url", upstream.url + "/")
+        where = ("--backend", self.backend, "--agent", self.agent, "--base-url", upstream.url + "/")
         return ("run", "--model", MODEL, "--task", self.task, *where, "--json", *options)
 
     def run(self, upstream, *options, status=0):

@@ -107,6 +107,10 @@ class Request(NamedTuple):
     headers: dict  # names in lower case
 
 
+def tool_results(body):
+    return [str(each["content"]) for each in body["messages"] if each["role"] == "tool"]
+
+
 def event(value):
     return f"data: {json.dumps(value)}\n\n".encode()
 

@@ -54,8 +54,8 @@ def document(content: ExportedAttempt) -> Json:
         "schema_version": SCHEMA,
         "session_id": facts["attempt"],
         "agent": {
-            "name": "opencode",
-            "version": attempt.versions.get("opencode", "unknown"),
+            "name": facts["agent"],
+            "version": facts["agent_version"] or "unknown",
             "model_name": facts["model"],
         },
         "steps": steps,

@@ -153,6 +153,7 @@ def _conditions(grouped: GroupedAttempt) -> Json:
         "task_variant": grouped.task.name,
         "variant": attempt.variant,
         "agent": condition.agent,
+        "agent_version": condition.agent_version,
         "decompiler": condition.decompiler,
         "closed_book": condition.closed_book,
         "prompt_template": condition.prompt,

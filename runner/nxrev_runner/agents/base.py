@@ -18,11 +18,11 @@ class Agent(Protocol):
     def missing_packages(self) -> list[str]:
         """The system packages that `install` needs, and this machine lacks."""
 
-    def install(self, say: Callable[[str], None]) -> Path:
-        """The folder that a local box has as `layout.AGENTS/<name>`. The Dockerfile copies it."""
+    def install(self, say: Callable[[str], None]) -> Path | None:
+        """Any folder that a local box has as `layout.AGENTS/<name>`. The Dockerfile copies it."""
 
     def launch(self, attempt: Attempt, token: str, tools: Toolset) -> Launch:
-        """`token` opens the proxy and the grader. Commands must run through `layout.SHELL`."""
+        """`token` opens the proxy and the grader. Commands must go to the shell's part."""
 
     def read(self, output: AsyncIterator[Json | Exit]) -> AsyncIterator[Json | Exit]:
         """What the program printed, as the log and the outcome rules take it.

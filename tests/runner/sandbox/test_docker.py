@@ -89,7 +89,7 @@ def test_two_runs_at_once_are_locked_down_and_apart(docker, tmp_path):
     assert not {"nxrev_ghidra", "nxrev_runner", "opencode", "reoxide"} & set(in_grader)
     assert {path.stat().st_uid for path in users[0].runs.rglob("*")} == {os.getuid()}
     assert [docker_objects(project) for project in projects] == [([], [])] * 2
-    assert users[0].folder.attempt().versions.keys() >= {"docker", "decompiler", "opencode"}
+    assert users[0].folder.attempt().versions.keys() >= {"docker", "decompiler", "loop"}
 
 
 def test_a_killed_container_is_named_and_no_cpu_limit_is_set_where_none_can_be(

@@ -16,7 +16,7 @@ WRAPPERS = "/opt/nxrev/bin"
 SHELL = f"{WRAPPERS}/bash"
 TIMEOUT_VARIABLE = "NXREV_TIMEOUT_MS"  # how an agent gives SHELL a limit other than the default
 AGENTS = "/opt/agents"  # a folder for each, by its name
-PYTHON = "/usr/bin/python3"
+PYTHON_COMMAND = ("/usr/bin/python3", "-I", "-S", "-B")
 
 SHELL_LINK = "/run/link/socket"
 SHELL_SOCKET = f"{HOME}/shell.socket"
@@ -83,4 +83,4 @@ SHELL_ENVIRONMENT = {
 
 
 def python_command(module: str) -> list[str]:
-    return [PYTHON, "-I", "-S", "-B", "-m", f"nxrev_runner.sandbox.inside.{module}"]
+    return [*PYTHON_COMMAND, "-m", f"nxrev_runner.sandbox.inside.{module}"]

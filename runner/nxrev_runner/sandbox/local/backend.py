@@ -117,9 +117,10 @@ class LocalBackend:
             if obstacle := self.obstacle():
                 raise UsageError(f"the local back end cannot work here: {obstacle}")
             try:
+                folders = {name: agent.install(self._say) for name, agent in AGENTS.items()}
                 self._installed = (
                     machine.ensure_toolbox(self._say),
-                    {name: agent.install(self._say) for name, agent in AGENTS.items()},
+                    {name: folder for name, folder in folders.items() if folder},
                 )
             except OSError as error:
                 raise UsageError(

@@ -18,7 +18,7 @@ PLUGIN = (
 
 
 def test_file_tools_reach_no_secret_and_plant_no_configuration(tmp_path, backend):
-    user = User(tmp_path.resolve(), backend)
+    user = User(tmp_path.resolve(), backend, "opencode")
     user.environment["NXREV_API_KEY"] = KEY
     user.runs.mkdir()
     (user.runs / "earlier.jsonl").write_text(EARLIER)
