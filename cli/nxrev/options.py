@@ -37,7 +37,7 @@ SinceFilter = Annotated[
     str | None, typer.Option(metavar="DATE", help="Only attempts from then on, in UTC.")
 ]
 SuiteFilter = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Only this suite's tasks. Repeatable.")
+    list[str] | None, typer.Option(metavar="NAME", help="Only this suite or folder. Repeatable.")
 ]
 ModelFilter = Annotated[
     list[str] | None, typer.Option(metavar="M", help="Only this label or id. Repeatable.")

@@ -57,7 +57,7 @@ class SmallRuns:
         model = records.ModelSettings(**{"id": model} if isinstance(model, str) else model)
         task = {"id": task} if isinstance(task, str) else task
         task = {"title": "T", "files": {"f": task["id"]}, "key_status": "verified"} | task
-        task["statement"] = statement(task["title"], task["id"], None)
+        task.setdefault("statement", statement(task["title"], task["id"], None))
         of_result = more.pop("result", {})
         more = {"limits": Limits(), "versions": {}, "backend": "local", "prompt": "Go."} | more
         usual = {"agent": "opencode", "decompiler": "native", "prompt": "ours"}

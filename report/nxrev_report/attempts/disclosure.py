@@ -9,10 +9,10 @@ from nxrev_core.api_keys import is_openrouter
 from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Attempt
 from nxrev_core.rules.conditions import condition_of
 from nxrev_core.storage.sweeps import Sweep
-from nxrev_tasks.families.registry import FAMILIES
+from nxrev_tasks.families.registry import FAMILY_NAMES
 
 _NUMBER = re.compile("[0-9]+")
-_GENERATED_ID = re.compile(f"(?:{'|'.join(FAMILIES)})-([0-9]{{1,20}})(?![0-9])")
+_GENERATED_ID = re.compile(f"(?:{'|'.join(FAMILY_NAMES)})-([0-9]{{1,20}})(?![0-9])")
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class HiddenSeeds:
         names = {
             "name": self.in_text(sweep.name),
             "tasks": tuple(map(self.in_text, sweep.tasks)),
+            "suite_of": {self.in_text(task): name for task, name in sweep.suite_of.items()},
             "folders": {self.in_text(task): path for task, path in sweep.folders.items()},
         }
         return sweep.model_copy(update=names)

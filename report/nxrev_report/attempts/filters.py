@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_report.attempts.row import AttemptRow
-from nxrev_report.attempts.suites import ReportSuite, find_suite
+from nxrev_report.attempts.suites import BUILT_IN, ReportSuite, find_suite
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class AttemptFilters:
         if since := self.since:
             yield "--since", lambda row: row.started_at >= since
         if self.suites:
+            known = [*BUILT_IN, *sorted({row.attempt.task.suite or "" for row in rows} - {""})]
+            for name in (each.name for each in self.suites if not each.members):
+                if name not in known:
+                    hint = did_you_mean(name, known) or f"; there are: {', '.join(known)}"
+                    raise UsageError(f"there is no suite {name!r}{hint}")
             yield "--suite", lambda row: any(each.holds(row.attempt.task) for each in self.suites)
         if self.models:
             models = _known("model", self.models, {name for row in rows for name in _names(row)})

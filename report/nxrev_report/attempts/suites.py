@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cache
 
-from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import TaskConditions
+from nxrev_core.storage.places import expanded
+from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.library import DEMO, built_in_tasks
-from nxrev_tasks.suites import SUITES
+from nxrev_tasks.suites import SUITES, expand, folder_suite_name
 
 NO_SUITE = "other tasks"
 
@@ -14,9 +15,13 @@ NO_SUITE = "other tasks"
 @dataclass(frozen=True)
 class ReportSuite:
     name: str
-    members: tuple[str, ...]  # ids and families
+    members: tuple[str, ...]  # ids and families; unknown for a folder that was given by its name
+    is_folder: bool = False
 
     def member_for(self, task: TaskConditions) -> str | None:
+        if self.is_folder:
+            by_itself = task.from_folder and not task.suite and task.id in self.members
+            return task.id if task.suite == self.name or by_itself else None
         if shadows_a_built_in(task):
             return None
         return next((name for name in (task.id, task.family_or_id) if name in self.members), None)
@@ -26,16 +31,19 @@ class ReportSuite:
 
 
 DEMO_SUITE = ReportSuite(DEMO, (DEMO,))  # so that `--suite` can name it
-_BUILT_IN = {name: ReportSuite(name, suite.members) for name, suite in SUITES.items()}
-_SMALLEST_FIRST = sorted([*_BUILT_IN.values(), DEMO_SUITE], key=lambda suite: len(suite.members))
+BUILT_IN = {name: ReportSuite(name, each.members) for name, each in SUITES.items()}
+BUILT_IN[DEMO] = DEMO_SUITE
+_SMALLEST_FIRST = sorted(BUILT_IN.values(), key=lambda suite: len(suite.members))
 
 
 def find_suite(name: str) -> ReportSuite:
-    known = _BUILT_IN | {DEMO: DEMO_SUITE}
-    if suite := known.get(name.strip().casefold()):
+    """A built-in one, a folder of tasks, or the name that attempts have of such a folder."""
+    if suite := BUILT_IN.get(name.strip().casefold()):
         return suite
-    hint = did_you_mean(name, known) or f"; there are: {', '.join(known)}"
-    raise UsageError(f"there is no suite {name!r}{hint}")
+    if name and tasks_below(folder := expanded(name)):
+        tasks = expand([str(folder.absolute())], seed=0, unreadable=lambda _name, _error: None)
+        return ReportSuite(folder_suite_name(folder), tuple(each.id for each in tasks), True)
+    return ReportSuite(name, (), is_folder=True)
 
 
 def suites_of(task: TaskConditions) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from nxrev_core.options import DEFAULT_AGENT
 from nxrev_core.records.attempt import CallEnd, GradedAnswer, Json, Tokens, Verdict
 from nxrev_core.rules.conditions import condition_of
 from nxrev_core.storage.store import DamagedFileError
@@ -20,7 +21,7 @@ from nxrev_report.attempts.masking import masker
 from nxrev_report.attempts.row import AttemptRow
 
 WITHHELD = "The transcript is not part of this export."
-VERSIONED = ("nxrev", "opencode", "decompiler")
+VERSIONED = ("nxrev", DEFAULT_AGENT, "decompiler")
 DEEPEST_ARGUMENT = 32  # the readers of both formats recurse
 
 
@@ -114,6 +115,7 @@ def _facts(grouped: GroupedAttempt) -> Json:
         "model_id": model.id,
         "scripted": model.scripted,
         "task": task.id,
+        "suite": task.suite,
         "key_status": task.key_status.value,
         "private": task.private,
         "counterpart": task.counterpart,

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nxrev_core.records.attempt import AgentEvent, Attempt, CallEnd, Ending, Json
+from nxrev_core.records.attempt import AgentEvent, CallEnd, Ending, Json
 from nxrev_core.records.audit import Audit
+from nxrev_core.rules.conditions import condition_of, described
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.text import printable
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
-from nxrev_core.transcript.masking import Mask
+from nxrev_core.transcript.masking import ENCODED_MASK, TRUE_MASK, Mask
 from nxrev_core.transcript.steps import Step, flatten
+from nxrev_report.attempts.endings import why_it_ended
 from nxrev_report.attempts.masking import masker_of_steps
 from nxrev_report.attempts.row import AttemptRow
 
@@ -23,18 +25,14 @@ _NOT_FAILED = (CallEnd.CANCELLED, CallEnd.CAPPED, CallEnd.NOT_SENT)
 
 
 def attempt_view(row: AttemptRow, show_flags: bool) -> Json:
+    """What the attempt's line in the report does not already say."""
     attempt, result, audit = row.attempt, row.result, row.audit
     view: Json = {
         "id": attempt.id,
-        "model": printable(attempt.model.name),
-        "task": printable(attempt.task.id),
         "scripted": attempt.model.scripted,
-        "outcome": result.outcome.value,
-        "cause": result.cause.value,
-        "provenance": audit and audit.finding.provenance.value,
-        "origin": audit and audit.finding.origin,
+        "why": why_it_ended(row),
         "facts": _facts(row),
-        "conditions": _conditions(attempt),
+        "conditions": _conditions(row),
     }
     if attempt.task.private:
         return view | {"withheld": "This task is private, so its transcript is left out."}
@@ -45,12 +43,17 @@ def attempt_view(row: AttemptRow, show_flags: bool) -> Json:
         return view | {"withheld": "A log of this attempt is damaged; `nxrev show` names the line."}
     prompt, steps = flatten(entries, attempt.prompt)
     mask = masker_of_steps(row, show_flags, prompt, steps.drafts)
-
-    def shown(text: str) -> str:
-        return text and printable(mask(text).replace("\r\n", "\n"))
-
+    shown = _for_page(mask)
     if not entries or not isinstance(entries[0], Message):
         entries.insert(0, Message("user", prompt))
+
+    def entries_under(mask: Mask) -> list[Json]:
+        return list(_entries(entries, steps.numbered(), _tool_errors(log), audit, _for_page(mask)))
+
+    items = entries_under(mask)
+    if audit and (step := audit.finding.pivots.first_seen) is not None:
+        hiding = masker_of_steps(row, False, prompt, steps.drafts) if show_flags else None
+        _mark_flag_line(items, entries_under(hiding) if hiding else items, step)
     return view | {
         "masked": not show_flags,
         "message": shown(result.message or ""),
@@ -59,8 +62,23 @@ def attempt_view(row: AttemptRow, show_flags: bool) -> Json:
         if audit
         else [],
         "marks": list(_marks(audit, shown)) if audit else [],
-        "entries": list(_entries(entries, steps.numbered(), _tool_errors(log), audit, shown)),
+        "entries": items,
     }
+
+
+def _for_page(mask: Mask) -> Mask:
+    return lambda text: text and printable(mask(text).replace("\r\n", "\n"))
+
+
+def _mark_flag_line(items: Sequence[Json], masked: Sequence[Json], step: int) -> None:
+    """The first line with the flag's mask. In the audit's step if it has one, else in any entry."""
+    pairs = sorted(zip(items, masked, strict=True), key=lambda pair: pair[0].get("step") != step)
+    for item, hidden in pairs:
+        for field in ("text", "action", "output"):
+            for index, line in enumerate((hidden.get(field) or "").split("\n")):
+                if TRUE_MASK in line or ENCODED_MASK in line:
+                    item["flag_line"] = {"field": field, "index": index}
+                    return
 
 
 def _facts(row: AttemptRow) -> Json:
@@ -73,21 +91,20 @@ def _facts(row: AttemptRow) -> Json:
     }
 
 
-def _conditions(attempt: Attempt) -> Json:
-    model = attempt.model
+def _conditions(row: AttemptRow) -> Json:
+    attempt, model = row.attempt, row.attempt.model
     conditions = {
         "started": f"{attempt.started_at:%Y-%m-%d %H:%M %Z}",
+        "instance": attempt.task.id if attempt.task.origin else None,
         "sweep": attempt.sweep,
+        "variant": attempt.variant,
         "repeat": attempt.repeat,
         "model id": model.id,
-        "revision": model.revision,
-        "reasoning effort": model.reasoning_effort,
-        "pinned providers": ", ".join(model.providers) or None,
-        "answer key": attempt.task.key_status.value,
+        "answer key": "unconfirmed" if row.key_is_unconfirmed else "confirmed",
         "may run": ", ".join(attempt.task.may_run) or None,
         "back end": attempt.backend,
-        **attempt.limits.model_dump(),
-        **attempt.versions,
+        **described(condition_of(attempt)),
+        **{f"{part} version": version for part, version in attempt.versions.items()},
     }
     return {name: printable(str(value)) for name, value in conditions.items() if value is not None}
 

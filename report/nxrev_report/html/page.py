@@ -22,13 +22,17 @@ PRIVATE_PAGE = "report-private.html"  # has the transcripts while `PAGE` is one 
 # The id that page.js fills, the link's text, and the heading.
 SECTIONS = (
     ("ranking", "Ranking", "Which model is better?"),
+    ("towers", "Towers", "How high did they climb?"),
     ("difference", "Difference", "Is the difference real?"),
     ("cost", "Cost", "What did it cost?"),
     ("failures", "Failures", "Where do models fail?"),
     ("evidence", "Evidence", "What are these numbers made from?"),
 )
 # They share one scope, and the last one builds the page.
-SCRIPTS = ("widgets.js", "charts.js", "scores.js", "failures.js", "page.js")
+SCRIPTS = (
+    *("widgets.js", "address.js", "charts.js", "pictures.js", "scores.js", "towers.js"),
+    *("failures.js", "attempts.js", "transcript.js", "page.js"),
+)
 
 
 def place(runs: Path, out: Path | None, disclosure: Disclosure) -> Path:
@@ -74,12 +78,12 @@ def write(
 def _render(data: dict[str, Json]) -> str:
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
     ours = "\n".join(['"use strict"; {', *map(_asset, SCRIPTS), "}"])
-    scripts = [_asset("attempt.js"), ours, plotly]  # the tables need not wait for the largest
+    scripts = [ours, plotly]  # the tables need not wait for the largest
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string(_asset("page.html")).render(
         policy=_policy(scripts, side_files="folder" in data.get("attempt-data", {})),
-        styles=_asset("page.css") + _asset("attempt.css"),
+        styles=_asset("page.css") + _asset("transcript.css"),
         sections=SECTIONS,
         data=data,
         scripts=scripts,

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from nxrev_report.attempts.grouping import GroupedAttempt, grouped
 from nxrev_report.attempts.loading import Exclusion, LoadedRuns
-from nxrev_report.attempts.suites import ReportSuite, find_suite
+from nxrev_report.attempts.suites import BUILT_IN, ReportSuite
 from nxrev_report.stats import breakdowns, notes, rankings
 from nxrev_report.stats.comparisons import comparisons
 from nxrev_report.stats.document import AttemptLine, ReportDocument, Rescoring, Select
@@ -13,7 +13,6 @@ from nxrev_report.stats.leaderboard import leaderboard
 from nxrev_report.stats.plans import shortfall
 from nxrev_report.stats.tally import grid_of
 from nxrev_report.stats.towers import tower_grids, tower_ranking
-from nxrev_tasks.suites import SUITES
 
 OUTDATED_KEY = "graded before their task's key changed (`nxrev rescore` brings them back)"
 
@@ -83,14 +82,16 @@ def _options(loaded: LoadedRuns) -> dict[str, tuple[str, ...]]:
 
 def _suites(loaded: LoadedRuns) -> Sequence[ReportSuite]:
     """Those that were asked for, of the report or else of its sweeps."""
-    planned = {name for sweep in loaded.sweeps for name in sweep.suites if name in SUITES}
-    return loaded.filters.suites or [find_suite(name) for name in sorted(planned)]
+    planned = {name for sweep in loaded.sweeps for name in sweep.suites}
+    return loaded.filters.suites or [
+        BUILT_IN.get(name) or ReportSuite(name, (), is_folder=True) for name in sorted(planned)
+    ]
 
 
 def _label(suite: ReportSuite, attempts: Sequence[GroupedAttempt]) -> str:
     members = {suite.member_for(each.row.attempt.task) for each in attempts if each.is_scored}
     present, size = len(members - {None}), len(suite.members)
-    return suite.name if present == size else f"{suite.name} ({present} of {size})"
+    return suite.name if present >= size else f"{suite.name} ({present} of {size})"
 
 
 def _line(loaded: LoadedRuns, grouped: GroupedAttempt, counted: bool) -> AttemptLine:

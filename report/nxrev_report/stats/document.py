@@ -189,6 +189,7 @@ class TowerRanking(Frozen):
     """The towers of one height and generator. Their attempts are in no pass rate."""
 
     name: str
+    title: str
     height: int
     seeds: tuple[str, ...]  # the ids of the towers on which the rows are ranked
     rows: tuple[TowerRow, ...]

@@ -44,6 +44,11 @@ def on_attempts(
             f"the one asked for, so they are kept apart: "
             f"{listed(dict.fromkeys(each.model.name for each in rerouted))}."
         )
+    rows = [each.row for each in attempts]
+    if rescored := sum(row.result.outcome is not row.original.outcome for row in rows):
+        yield f"A re-score changed the outcome of {some(rescored, 'attempt')}."
+    if reviewed := sum(row.audit.decided_by != "rules" for row in rows if row.audit):
+        yield f"A review decided the provenance of {some(reviewed, 'attempt')}."
     if any(group.name.endswith("]") for each in attempts for group in (each.model, each.task)):
         yield "Attempts under different conditions are kept apart; [brackets] name the difference."
     for model in {(each.model.name, each.row.is_tower): each.model for each in attempts}.values():

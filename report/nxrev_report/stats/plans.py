@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nxrev_core.storage.sweeps import Cell, Entry
+from nxrev_core.storage.sweeps import Cell
 from nxrev_report.attempts.grouping import GroupedAttempt
 from nxrev_report.attempts.loading import LoadedRuns
 from nxrev_report.attempts.suites import DEMO_SUITE
+from nxrev_tasks.families.registry import FAMILY_NAMES, TOWER
 
-_TOWER = "tower"
-_GENERATED_ID = re.compile(r"([a-z]+)-(?:hidden)?[0-9x]+")
+_GENERATED_ID = re.compile(f"({'|'.join(FAMILY_NAMES)})-(?:hidden)?[0-9x]+")
 
 
 @dataclass(frozen=True)
@@ -29,34 +29,36 @@ def shortfall(loaded: LoadedRuns, attempts: Sequence[GroupedAttempt]) -> Shortfa
     done, rows, tried = defaultdict(set), defaultdict(set), defaultdict(set)
     for each in attempts:
         attempt = each.row.attempt
-        cell = Entry(each.row.folder, attempt, each.row.result).cell
+        cell = Cell.of(attempt, attempt.task.id, attempt.repeat)
         rows[attempt.sweep, _model_part(cell), each.row.is_tower].add(each.model.name)
         tried[each.model.name].add(attempt.task.family_or_id)
         if not each.row.is_fault:
             done[attempt.sweep].add(cell)
     shown = {each.row.attempt.model.name.casefold() for each in attempts}
     any_scripted = any(each.row.attempt.model.scripted for each in attempts)
-    members = {name for suite in filters.suites for name in suite.members}
+    wanted = {name for suite in filters.suites for name in (suite.name, *suite.members)}
     any_demo = any(DEMO_SUITE.holds(each.row.attempt.task) for each in attempts)
+    known = {each.row.attempt.task.id: each.row.attempt.task.family_or_id for each in attempts}
     for sweep in loaded.sweeps:
         models = {
             each.name.casefold() for each in sweep.models if any_scripted or not each.scripted
         }
-        names = {
-            task: task if task in sweep.folders else _family_or_id(task) for task in sweep.tasks
-        }
+        names = {task: known.get(task) or _family_or_id(task) for task in sweep.tasks}
         planned = [
             cell
             for cell in sweep.cells()
             if cell.model in (shown if filters.models else models)
-            and (not members or cell.task in members or names[cell.task] in members)
+            and (
+                not filters.suites
+                or wanted & {cell.task, names[cell.task], sweep.suite_of.get(cell.task)}
+            )
             and (any_demo or cell.task != DEMO_SUITE.name)
         ]
         missing = [cell for cell in planned if cell not in done[sweep.name]]
         if missing:
             found.sweeps.append(f"{sweep.name} ({len(missing):,} of {len(planned):,})")
         for cell in missing:
-            is_tower = names[cell.task] == _TOWER
+            is_tower = names[cell.task] == TOWER
             for row in rows[sweep.name, _model_part(cell), is_tower]:
                 found.attempts[row, is_tower] += 1
                 if not is_tower and names[cell.task] not in tried[row]:

@@ -73,6 +73,7 @@ def tower_ranking(grid: Grid, shortfall: Shortfall) -> TowerRanking:
     rows = sorted(map(row_of, grid), key=lambda row: (row.rank is None, row.rank or 0, row.name))
     return TowerRanking(
         name=first.task.name,
+        title=first.row.attempt.task.title,
         height=height,
         seeds=tuple(sorted(seeds)),
         rows=tuple(rows),

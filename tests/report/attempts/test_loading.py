@@ -55,3 +55,20 @@ def test_the_demo_is_left_out_unless_it_is_named_or_alone(runs):
     assert [(row.name, row.rank) for row in report.leaderboard] == [("b", 1), ("a", 2)]
     assert "--suite demo" in report.exclusions[0].reason
     assert [task.name for task in runs.report(suite=["demo", "maru6"]).tasks] == ["07", "demo"]
+
+
+def test_a_folder_of_tasks_is_a_suite_by_its_path_or_its_name(runs, tmp_path):
+    folder = tmp_path / "mine" / "crackmes"
+    for name in "abc":
+        (folder / name).mkdir(parents=True)
+        (folder / name / "f").write_bytes(b"\0")
+        lines = f'id = "{name}"\ntitle = "T"\ndescription = "D"\n[[files]]\nname = "f"\n'
+        (folder / name / "task.toml").write_text(lines + '[answer]\nflag = "flag{x}"\n')
+    runs.add("m", {"id": "a", "from_folder": True, "suite": "crackmes"}, "P")
+    runs.add("m", {"id": "b", "from_folder": True}, "F")
+    runs.add("m", built_in("07"), "F")
+    assert runs.report(suite=[str(folder)]).suites == ("crackmes (2 of 3)",)
+    assert [task.name for task in runs.report(suite=["crackmes"]).tasks] == ["a"]
+    assert "crackmes" in [each.suite for each in runs.report().suite_rankings]
+    with pytest.raises(UsageError, match="did you mean crackmes"):
+        runs.report(suite=["crackme"])

@@ -104,6 +104,14 @@ def test_marks_and_failures_stand_at_their_steps(rows):
     assert last["problem"] == "malformed call"
 
 
+@pytest.mark.parametrize("show_flags", [False, True])
+def test_the_line_where_the_flag_first_shows_is_found(rows, show_flags):
+    row = public(rows, Cause.ACCEPTED)
+    (entry,) = (each for each in attempt_view(row, show_flags)["entries"] if "flag_line" in each)
+    assert entry["step"] == row.audit.finding.pivots.first_seen
+    assert entry["flag_line"] == {"field": "output", "index": 0}
+
+
 def test_a_damaged_log_costs_only_its_transcript(tmp_path):
     [folder] = write_runs(tmp_path, 1)
     (folder.path / "calls.jsonl").write_text("nonsense\n")

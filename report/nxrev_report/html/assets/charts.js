@@ -5,7 +5,6 @@ const PATTERNS = ["", "/", ".", "\\", "x", "-", "+"];
 const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
 const CROWDED = 30; // points on a line
 const SHARE_AXIS = { tickformat: ".0%", range: [-0.04, 1.04], dtick: 0.25, ticklabelstandoff: 4 };
-const plotlyLoaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const cycle = (list, index) => list[index % list.length];
 
 /** Plotly reads tags and entities in every label, so each label passes through here. */
@@ -35,8 +34,7 @@ function lookOf(node) {
   return { ...look, width: node.clientWidth, colour: (index) => cycle(series, index) };
 }
 
-function draw(node, figure) {
-  const look = lookOf(node);
+function plotlyFigure(figure, look) {
   const { traces, height, x, y, ...rest } = figure(look);
   const axis = { automargin: true, fixedrange: true, zeroline: false, gridcolor: look.line };
   const names = traces
@@ -70,32 +68,7 @@ function draw(node, figure) {
     ...rest,
   };
   const data = traces.map((trace) => ({ hoverinfo: "text", showlegend: !!trace.name, ...trace }));
-  Plotly.react(node, data, layout, { displayModeBar: false });
-  node.style.minHeight = "";
-}
-
-/** A chart that is drawn when it comes into view, and again for a new width or colour scheme. */
-function plot(title, figure) {
-  const node = el("div", { class: "plot", role: "img", "aria-label": title });
-  node.style.minHeight = "18rem";
-  let width;
-  const resized = new ResizeObserver(() => {
-    if (node.clientWidth && node.clientWidth !== width) draw(node, figure);
-    width = node.clientWidth;
-  });
-  const nearby = new IntersectionObserver(
-    (entries) => {
-      if (!entries.some((entry) => entry.isIntersecting)) return;
-      nearby.disconnect();
-      resized.observe(node);
-      matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-        if (node.isConnected) draw(node, figure);
-      });
-    },
-    { rootMargin: "300px" },
-  );
-  plotlyLoaded.then(() => nearby.observe(node));
-  return node;
+  return { data, layout };
 }
 
 /** The height and the axis of a chart with one row for each label. */
@@ -193,7 +166,7 @@ const dots = (labels, series) => (look) => {
 };
 
 /** `series` is [{name, style, points}], with points of {x, y, hollow, note}. */
-const lines = (series, x) => (look) => {
+const lines = (series, x, y = SHARE_AXIS) => (look) => {
   const traces = series.map(({ name, style, points }) => ({
     mode: "lines+markers",
     name: label(name),
@@ -214,7 +187,7 @@ const lines = (series, x) => (look) => {
       width: points.length > CROWDED ? 0.75 : 1.5,
     },
   }));
-  return { traces, height: 300, x: { showgrid: false, ...x }, y: SHARE_AXIS };
+  return { traces, height: 300, x: { showgrid: false, ...x }, y };
 };
 
 /** `points` is [{name, style, x, y, front, hollow, note}]. A line steps along those on the front. */

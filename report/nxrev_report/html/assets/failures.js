@@ -8,11 +8,12 @@ const describeTally = (tally) =>
 const taskMarks = (task) => [
   task.private && badge("private"),
   task.may_run.length > 0 && badge(`may run ${task.may_run.join(", ")}`, "warn"),
-  task.unverified_key && badge("unverified key", "warn"),
+  task.unverified_key && badge("unconfirmed key", "warn"),
+  task.passed_closed_book_by.length > 0 && badge("passed closed-book", "warn"),
 ];
 const taskColumn = textColumn(
   "Task",
-  (task) => task.name,
+  (task) => taskLabel(task.name),
   (name, task) => [named(name), taskMarks(task)],
 );
 
@@ -20,7 +21,7 @@ const faultCauses = ({ attempts }) =>
   new Set(attempts.filter((line) => line.outcome === "fault").map((line) => line.cause));
 const nameCause = (cause, faulty) => `${faulty.has(cause) ? "fault: " : ""}${words(cause)}`;
 
-function cellButton(cell, faulty, open) {
+function cellButton(cell, faulty) {
   const [kind, sign] =
     cell.pass_rate == null
       ? ["fault", "!"]
@@ -30,17 +31,18 @@ function cellButton(cell, faulty, open) {
           ? ["mixed", "◐"]
           : ["fail", "✗"];
   const [commonest, ...others] = byCount(cell.causes)
-    .filter(([cause]) => cause !== "accepted")
-    .sort(([a], [b]) => faulty.has(a) - faulty.has(b));
+    .filter(([cause]) => cause !== "accepted" && !faulty.has(cause));
   const times = commonest && cell.attempt_ids.length > 1 ? ` ×${commonest[1]}` : "";
   const style = `--share: ${100 * cell.pass_rate}%`;
   const passed = `${cell.passes} of ${cell.attempts} passed`;
-  const label = `${cell.model} on ${cell.task}: ${passed}; ${describeTally(cell.causes)}`;
+  const label = `${cell.model} on ${taskLabel(cell.task)}: ${passed}; ${describeTally(cell.causes)}`;
   return el(
     "button",
-    { class: `cell ${kind}`, style, "aria-label": label, title: label, click: () => open(cell) },
+    { class: `cell ${kind}`, style, "aria-label": label, title: label, click: () => openCell(cell) },
     `${sign} ${cell.attempts ? `${cell.passes}/${cell.attempts}` : "no score"}`,
-    commonest && small([nameCause(commonest[0], faulty), times, others.length ? ", …" : ""]),
+    commonest && small([words(commonest[0]), times, others.length ? ", …" : ""]),
+    cell.faults > 0 && small(`! ${plural(cell.faults, "fault")}`),
+    cell.awaiting_rescore > 0 && small(`${count(cell.awaiting_rescore)} to re-score`),
   );
 }
 
@@ -51,7 +53,13 @@ function addArrowKeys(body) {
   const enterAt = (stop) =>
     buttons.forEach((button) => (button.tabIndex = button === stop ? 0 : -1));
   enterAt(buttons[0]);
-  body.addEventListener("focusin", (event) => enterAt(event.target));
+  body.addEventListener("focusin", ({ target }) => {
+    enterAt(target);
+    // The browser does not know that the fixed column covers part of what scrolls.
+    const fixed = target.closest("tr").cells[0];
+    body.closest(".scroll").style.scrollPaddingInline = `${fixed.offsetWidth + 8}px 8px`;
+    if (target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
   body.addEventListener("keydown", (event) => {
     if (!steps[event.key]) return;
     event.preventDefault();
@@ -63,7 +71,7 @@ function addArrowKeys(body) {
   });
 }
 
-function matrix(report, open) {
+function matrix(report) {
   const key = (model, task) => JSON.stringify([model, task]);
   const cells = new Map(report.cells.map((cell) => [key(cell.model, cell.task), cell]));
   const models = report.leaderboard.map((row) => row.name);
@@ -73,10 +81,10 @@ function matrix(report, open) {
     el(
       "tr",
       {},
-      el("th", { scope: "row", title: task.title }, named(task.name), taskMarks(task)),
+      el("th", { scope: "row" }, named(taskLabel(task.name)), taskMarks(task)),
       models
         .map((model) => cells.get(key(model, task.name)))
-        .map((cell) => el("td", {}, cell ? cellButton(cell, faulty, open) : "not run")),
+        .map((cell) => el("td", {}, cell ? cellButton(cell, faulty) : "not run")),
     ),
   );
   const body = el("tbody", {}, rows);
@@ -84,7 +92,7 @@ function matrix(report, open) {
   const title = "Every model on every task";
   return card(
     title,
-    "Passes out of scored attempts (✓ all, ◐ some, ✗ none), with the commonest other ending. Select a cell to open it; arrow keys move.",
+    "Passes out of scored attempts (✓ all, ◐ some, ✗ none), with the commonest other ending and all faults. Select a cell to open it; arrow keys move.",
     scroller(title, el("table", { class: "matrix" }, el("thead", {}, el("tr", {}, heads)), body)),
   );
 }
@@ -99,7 +107,7 @@ function byTask({ tasks }) {
     "Hardest first. Each model that tried a task weighs the same.",
     {
       figure: bars(
-        rows.map((task) => task.name),
+        rows.map((task) => taskLabel(task.name)),
         points,
       ),
       columns: [
@@ -159,6 +167,8 @@ const PROVENANCE_TERMS = [
   "Unaudited: nxrev audit has not read the attempt.",
 ];
 
+const ONLY_NOT_BACKED = { model: null, task: null, ending: null, provenance: "not-backed" };
+
 const provenance = (report) =>
   chartCard(
     "Where the flags came from",
@@ -166,7 +176,11 @@ const provenance = (report) =>
     {
       ...tallies(report.leaderboard, "provenance", "genuine", words),
       whenEmpty: "No attempt passed.",
-      after: folded("What the labels mean", () => bullets(PROVENANCE_TERMS)),
+      after: [
+        folded("What the labels mean", () => bullets(PROVENANCE_TERMS)),
+        report.attempts.some((line) => line.backed === false) &&
+          el("p", {}, viewLink("List the passes that the audit did not back", "attempts", ONLY_NOT_BACKED)),
+      ],
     },
   );
 
@@ -189,8 +203,10 @@ function funnel(report) {
     numberColumn("Reached", (stage) => stage.reached),
     numberColumn("Of", (stage) => stage.of),
   ];
-  function update(index) {
-    const stages = tasks[index].funnel;
+  const choices = tasks.map((task) => [task.name, taskLabel(task.name)]);
+  const choice = menu("Checkpoints of", "checkpoints", choices, "checkpoints");
+  function update() {
+    const stages = tasks.find((task) => task.name === choice.value()).funnel;
     const points = stages.map(({ reached, of }) => ({
       value: of ? reached / of : null,
       note: `${reached} of ${of}`,
@@ -207,14 +223,9 @@ function funnel(report) {
       ),
     );
   }
-  update(0);
-  const choice = menu(
-    "Task",
-    tasks.map((task) => task.name),
-    0,
-    update,
-  );
-  return card(title, explanation, [el("div", { class: "controls" }, choice), detail], "half");
+  address.watch(["checkpoints"], update);
+  const content = [el("div", { class: "controls" }, choice.node), detail];
+  return Object.assign(card(title, explanation, content, "half"), { id: "checkpoints" });
 }
 
 function signatures({ tasks }) {
@@ -223,8 +234,8 @@ function signatures({ tasks }) {
   const columns = [
     taskColumn,
     numberColumn("Passes", (task) => task.passes),
-    textColumn("Verified", (task) => task.signature),
-    textColumn("Strictly", (task) => task.signature_strict),
+    textColumn("Credited", (task) => task.signature),
+    textColumn("Backed", (task) => task.signature_strict),
   ];
   const content = rows.length ? table(title, columns, rows) : empty("No attempt passed.");
   return card(

@@ -1,48 +1,10 @@
 // The evidence behind the numbers, and the order of the page.
 
-const hasTranscripts = document.getElementById("attempt-data") !== null;
-const moment = (stamp) => new Date(stamp).toISOString().slice(0, 16).replace("T", " ");
-const unbroken = (text) => el("span", { class: "unbroken" }, text);
-const attemptLink = (id) =>
-  hasTranscripts
-    ? el("button", { class: "link unbroken", click: () => openAttempt(id) }, id)
-    : el("code", {}, unbroken(id));
+const REPORT = JSON.parse(document.getElementById("report-data").textContent);
+const TITLES = new Map([...REPORT.tasks, ...REPORT.towers].map((task) => [task.name, task.title]));
 
-function outcome(text, line) {
-  return [text, !line.counted && small("not counted")];
-}
-
-const ATTEMPT_COLUMNS = [
-  textColumn("Attempt", (line) => line.id, attemptLink),
-  modelColumn("model"),
-  textColumn("Task", (line) => line.task),
-  textColumn(
-    "Sweep",
-    (line) => line.sweep,
-    (sweep) => unbroken(sweep ?? NONE),
-  ),
-  textColumn("Outcome", (line) => `${words(line.outcome)}: ${words(line.cause)}`, outcome),
-  numberColumn("Calls", (line) => line.calls),
-  numberColumn("Tokens", (line) => line.tokens, compact),
-  numberColumn("Cost", (line) => line.cost_usd, dollars),
-];
-
-function openCell(report, cell) {
-  if (hasTranscripts && cell.attempt_ids.length === 1) return openAttempt(cell.attempt_ids[0]);
-  const title = `${cell.model} on ${cell.task}`;
-  const rows = report.attempts.filter(
-    (line) => line.model === cell.model && line.task === cell.task,
-  );
-  const columns = ATTEMPT_COLUMNS.filter((column) => !["Model", "Task"].includes(column.title));
-  const dialog = el(
-    "dialog",
-    { class: "picker", "aria-label": title, close: () => dialog.remove() },
-    el("header", {}, el("h3", {}, title), el("button", { click: () => dialog.close() }, "Close")),
-    table("Attempts of this cell", columns, rows),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-}
+/** A task goes by this one name all over the page. */
+const taskLabel = (name) => (TITLES.get(name) && TITLES.get(name) !== name ? `${name} · ${TITLES.get(name)}` : name);
 
 function method(report) {
   const options = Object.entries(report.filters).filter(([, values]) => values.length);
@@ -60,17 +22,17 @@ function method(report) {
 }
 
 function conditions(report) {
-  const listing = (noun, rows) => {
+  const listing = (noun, rows, name) => {
     const keys = distinct(rows.flatMap((row) => Object.keys(row.conditions)));
     const columns = keys.map((key) => textColumn(key, (row) => row.conditions[key] ?? NONE));
     return folded(`${noun} conditions`, () =>
-      table(`${noun} conditions`, [textColumn(noun, (row) => row.name), ...columns], rows),
+      table(`${noun} conditions`, [textColumn(noun, name), ...columns], rows),
     );
   };
   const explanation = "Attempts under different conditions are never pooled.";
   return card("Conditions", explanation, [
-    listing("Model", report.leaderboard),
-    listing("Task", report.tasks),
+    listing("Model", [...report.leaderboard, ...report.towers.flatMap((tower) => tower.rows)], (row) => row.name),
+    listing("Task", [...report.tasks, ...report.towers], (task) => taskLabel(task.name)),
   ]);
 }
 
@@ -95,15 +57,21 @@ function exclusions(report) {
   );
 }
 
-function attempts(report) {
-  const explanation = hasTranscripts
-    ? "Select an id to read its transcript."
-    : "This version has no transcripts, since they give away solutions.";
-  return card(
-    "Attempts",
-    explanation,
-    table("Attempts", ATTEMPT_COLUMNS, report.attempts, { filter: "Filter attempts" }),
-  );
+/** The cards of each section. A report of towers alone has no pass rates to show. */
+function cardsOf(report) {
+  const rates = report.leaderboard.length > 0;
+  const only = (cards) => (rates ? cards() : []);
+  return {
+    ranking: only(() => [leaderboard(report), report.suite_rankings.map(suiteRanking), passAtK(report), trend(report)]),
+    towers: [!rates && notice(report.notes), report.towers.map(towerCards)],
+    difference: only(() => [comparison(report), variants(report), provenance(report), freshness(report)]),
+    cost: only(() => SPENDING.map((kind) => spending(report, kind))),
+    failures: [
+      only(() => [matrix(report), endings(report), byTask(report), signatures(report), funnel(report)]),
+      faults(report),
+    ],
+    evidence: [attempts(report), changes(report), method(report), conditions(report), exclusions(report)],
+  };
 }
 
 function render(report) {
@@ -111,28 +79,20 @@ function render(report) {
     [report.first_started_at, report.last_started_at].map((stamp) => moment(stamp).slice(0, 10)),
   );
   document.getElementById("scope").textContent = [
-    plural(report.leaderboard.length, "model"),
-    plural(report.tasks.length, "task"),
+    plural(distinct(report.attempts.map((line) => line.model)).length, "model"),
+    plural(TITLES.size, "task"),
     plural(report.attempts.length, "attempt"),
     days.join(" to "),
   ].join(" · ");
-  const sections = {
-    ranking: [leaderboard(report), passAtK(report), trend(report)],
-    difference: [comparison(report), provenance(report), freshness(report)],
-    cost: SPENDING.map((kind) => spending(report, kind)),
-    failures: [
-      matrix(report, (cell) => openCell(report, cell)),
-      endings(report),
-      byTask(report),
-      signatures(report),
-      funnel(report),
-      faults(report),
-    ],
-    evidence: [method(report), conditions(report), exclusions(report), attempts(report)],
-  };
-  for (const [id, cards] of Object.entries(sections)) {
-    document.getElementById(id).append(el("div", { class: "cards" }, cards));
+  for (const [id, cards] of Object.entries(cardsOf(report))) {
+    const [section, link] = [document.getElementById(id), document.querySelector(`a[href="#${id}"]`)];
+    section.append(el("div", { class: "cards" }, cards));
+    section.hidden = link.hidden = !section.querySelector(".card");
+    link.addEventListener("click", goTo(id, {})); // the plain link would drop the reader's choices
   }
+  addCellDialog(report);
+  addAttemptDialog(report);
+  document.getElementById(address.get("at"))?.scrollIntoView();
 }
 
-render(JSON.parse(document.getElementById("report-data").textContent));
+render(REPORT);

@@ -4,31 +4,72 @@ const interval = (rate) => `${percent(rate.low)} to ${percent(rate.high)}`;
 const describeRate = (rate) => `${percent(rate.value)} (${interval(rate)})`;
 const modelColumn = (field) => textColumn("Model", (row) => row[field]);
 
-/** A chart with its numbers beneath it, or one sentence on why there is nothing to draw. */
-function picture(label, figure, columns, rows, whenEmpty) {
-  if (!rows.length) return empty(whenEmpty);
-  return [plot(label, figure), folded("Show the numbers", () => table(label, columns, rows))];
-}
+const intervalColumns = (title, rate) => [
+  numberColumn(title, (row) => rate(row).value, percent),
+  numberColumn(`${title}, low`, (row) => rate(row).low, percent),
+  numberColumn(`${title}, high`, (row) => rate(row).high, percent),
+];
 
-function chartCard(title, explanation, { figure, columns, rows, whenEmpty, size, after }) {
-  const content = picture(title, figure, columns, rows, whenEmpty);
-  return card(title, explanation, [content, rows.length > 0 && after], size);
-}
-
-function score(rate) {
-  if (!rate) return NONE;
-  const at = (share) => `${100 * share}%`;
+/** A mean with its interval, on a scale from 0 to `most`. */
+function score(mean, show = percent, most = 1) {
+  if (!mean) return NONE;
+  const at = (value) => `${(100 * value) / most}%`;
   const range = el(
     "span",
     { class: "range", "aria-hidden": true },
-    el("i", { style: `left: ${at(rate.low)}; right: ${at(1 - rate.high)}` }),
-    el("b", { style: `left: ${at(rate.value)}` }),
+    el("i", { style: `left: ${at(mean.low)}; right: ${at(most - mean.high)}` }),
+    el("b", { style: `left: ${at(mean.value)}` }),
   );
-  const number = el("span", {}, el("strong", {}, percent(rate.value)), small(interval(rate)));
+  const bounds = small(`${show(mean.low)} to ${show(mean.high)}`);
+  const number = el("span", {}, el("strong", {}, show(mean.value)), bounds);
   return el("span", { class: "score" }, number, range);
 }
 
-function verifiedColumn(title, field) {
+const rankColumn = {
+  ...numberColumn(
+    "#",
+    (row) => row.rank,
+    (rank, row) => (rank == null ? NONE : `${row.tied ? "=" : ""}${rank}`),
+  ),
+  lowFirst: true,
+};
+const nameColumn = (marks = () => null) =>
+  textColumn(
+    "Model",
+    (row) => row.name,
+    (name, row) => [el("strong", {}, named(name)), marks(row)],
+  );
+const passRateColumn = numberColumn(
+  "Pass rate, 95% interval",
+  (row) => row.pass_rate?.value,
+  (_, row) => score(row.pass_rate),
+);
+const refusalsColumn = (without) =>
+  numberColumn(
+    "Refusals",
+    (row) => row.refusals,
+    (refusals, row) => [count(refusals), refusals > 0 && small(`${without(row)} without them`)],
+  );
+
+/** `covered` gives the number with a score, and the names of those without. */
+const coverageColumn = (title, covered) =>
+  numberColumn(
+    title,
+    (row) => covered(row)[0],
+    (have, row) => [
+      `${have} of ${have + covered(row)[1].length}`,
+      small(plural(row.attempts, "attempt")),
+      row.missing_attempts > 0 && small(`${count(row.missing_attempts)} missing`),
+    ],
+  );
+
+function missingMarks(missing, noun, row) {
+  const mark = missing.length > 0 && badge(`${plural(missing.length, noun)} missing`, "warn");
+  if (mark) mark.title = missing.join(", ");
+  return [mark, row.served_by.length > 0 && badge("another model", "warn")];
+}
+
+function auditedColumn(title, field) {
   const show = (_, { [field]: rate }) =>
     rate && rate.value == null
       ? ["unaudited", small(`${percent(rate.at_least)} to ${percent(rate.at_most)}`)]
@@ -36,41 +77,34 @@ function verifiedColumn(title, field) {
   return numberColumn(title, (row) => row[field]?.value, show);
 }
 
-function marks(row) {
-  return [
-    row.missing_tasks.length > 0 &&
-      badge(`${plural(row.missing_tasks.length, "task")} missing`, "warn"),
-    row.unverified_key_attempts > 0 && badge("unverified keys", "warn"),
-  ];
-}
-
-function leaderboard(report) {
-  const rank = (value, row) => (value == null ? NONE : `${row.tied ? "=" : ""}${value}`);
+function leaderboard({ leaderboard: rows, notes }) {
   const columns = [
-    { ...numberColumn("Rank", (row) => row.rank, rank), lowFirst: true },
-    textColumn(
-      "Model",
-      (row) => row.name,
-      (name, row) => [el("strong", {}, named(name)), marks(row)],
-    ),
-    numberColumn(
-      "Pass rate, 95% interval",
-      (row) => row.pass_rate?.value,
-      (_, row) => score(row.pass_rate),
-    ),
-    verifiedColumn("Verified", "verified"),
-    verifiedColumn("Strictly verified", "verified_strict"),
-    numberColumn("Tokens per solve", (row) => row.tokens_per_solve, compact),
+    rankColumn,
+    nameColumn((row) => [
+      missingMarks(row.missing_tasks, "task", row),
+      row.unverified_key_attempts > 0 && badge("unconfirmed keys", "warn"),
+    ]),
+    passRateColumn,
     numberColumn("Cost per solve", (row) => row.cost_per_solve, dollars),
-    numberColumn("Malformed calls", (row) => row.malformed_calls),
+    refusalsColumn((row) => percent(row.pass_rate_without_refusals?.value)),
+    rows.some((row) => row.closed_book_tasks.length) &&
+      numberColumn(
+        "Without closed-book tasks",
+        (row) => row.pass_rate_without_closed_book_tasks?.value,
+        percent,
+      ),
+    auditedColumn("Credited", "verified"),
+    auditedColumn("Backed", "verified_strict"),
     numberColumn(
-      "Tasks covered",
-      (row) => row.pass_rate?.tasks ?? 0,
-      (tasks, row) => [
-        `${tasks} of ${report.scored_tasks}`,
-        small(plural(row.attempts, "attempt")),
+      "Tokens per solve",
+      (row) => row.tokens_per_solve,
+      (tokens, row) => [
+        compact(tokens),
+        small(`${row.attempts_without_tokens && row.total_tokens ? "≥ " : ""}${compact(row.total_tokens)} in all`),
       ],
     ),
+    numberColumn("Malformed calls", (row) => row.malformed_calls),
+    coverageColumn("Tasks covered", (row) => [row.pass_rate?.tasks ?? 0, row.missing_tasks]),
     numberColumn(
       "Faults",
       (row) => row.faults,
@@ -81,16 +115,26 @@ function leaderboard(report) {
     ),
   ];
   const terms = [
-    "Verified counts the passes in which the audit saw the flag recovered or derived. Strictly verified leaves out derivations.",
+    "Backed counts the passes in which the audit saw an act recover the flag. Credited adds flags that the model derived in its own words.",
+    "A key is confirmed if a reference solver derived it from the task's files.",
     "A fault is a provider's or the harness's failure and is not scored. “If failed” is the pass rate had every fault been a failure.",
     "A dash means unknown or undefined, never zero.",
   ];
-  const filter = report.leaderboard.length > 1 && "Filter models";
+  const filter = rows.length > 1 && "Filter models";
   return card("Leaderboard", "The mean pass rate over tasks. Select a heading to sort.", [
-    table("Leaderboard", columns, report.leaderboard, { filter }),
-    report.notes.length > 0 && el("div", { class: "notice" }, bullets(report.notes)),
+    table("Leaderboard", columns.filter(Boolean), rows, { filter }),
+    notice(notes),
     bullets(terms),
   ]);
+}
+
+const notice = (notes) => notes.length > 0 && el("div", { class: "notice" }, bullets(notes));
+
+function suiteRanking({ suite, scored_tasks: tasks, rows }) {
+  const covered = numberColumn("Tasks", (row) => row.pass_rate.tasks);
+  const columns = [rankColumn, nameColumn(), passRateColumn, covered];
+  const title = `Within ${suite}`;
+  return card(title, `Ranked on its ${plural(tasks, "task")} with a score.`, table(title, columns, rows), "half");
 }
 
 function passAtK({ leaderboard: all }) {
@@ -149,11 +193,7 @@ function trend({ trend: rows, leaderboard: all }) {
     columns: [
       textColumn("Sweep", (row) => row.sweep),
       modelColumn("model"),
-      numberColumn(
-        "Pass rate",
-        (row) => row.pass_rate.value,
-        (_, row) => describeRate(row.pass_rate),
-      ),
+      ...intervalColumns("Pass rate", (row) => row.pass_rate),
       numberColumn("Tasks", (row) => row.pass_rate.tasks),
     ],
     rows,
@@ -162,63 +202,66 @@ function trend({ trend: rows, leaderboard: all }) {
   });
 }
 
+/** Both rates on each task that the pair shares, as [task, first, second]. */
+function sharedRates(report, pair) {
+  if (pair.variants) return Object.entries(pair.on_same_seeds).map(([task, rates]) => [task, ...rates]);
+  const scored = (model) => report.cells.filter((cell) => cell.model === model && cell.pass_rate != null);
+  const theirs = new Map(scored(pair.second).map((cell) => [cell.task, cell.pass_rate]));
+  return scored(pair.first)
+    .filter((cell) => theirs.has(cell.task))
+    .map((cell) => [cell.task, cell.pass_rate, theirs.get(cell.task)]);
+}
+
 function pairedTasks(report, pair) {
-  const ratesOf = (model) =>
-    new Map(
-      report.cells
-        .filter((cell) => cell.model === model)
-        .map((cell) => [cell.task, cell.pass_rate]),
-    );
-  const rates = pair.map(ratesOf);
-  const tasks = report.tasks
-    .map((task) => task.name)
-    .filter((task) => rates.every((of) => of.get(task) != null));
-  const series = pair.map((name, side) => ({
+  const [names, rows] = [[pair.first, pair.second], sharedRates(report, pair)];
+  const series = names.map((name, side) => ({
     name,
     style: report.leaderboard.findIndex((row) => row.name === name),
-    points: tasks
-      .map((task) => rates[side].get(task))
-      .map((value) => ({ value, note: percent(value) })),
+    points: rows.map((row) => ({ value: row[side + 1], note: percent(row[side + 1]) })),
   }));
   const columns = [
-    textColumn("Task", (task) => task),
-    ...pair.map((name, side) => numberColumn(name, (task) => rates[side].get(task), percent)),
+    textColumn("Task", ([task]) => taskLabel(task)),
+    ...names.map((name, side) => numberColumn(name, (row) => row[side + 1], percent)),
   ];
-  return picture(
-    "Pass rate on shared tasks",
-    dots(tasks, series),
-    columns,
-    tasks,
-    "They share no scored task.",
-  );
+  const figure = dots(rows.map(([task]) => taskLabel(task)), series);
+  return picture("Pass rate on shared tasks", figure, columns, rows, "They share no scored task.");
 }
 
 function comparison(report) {
-  const [title, explanation] = [
-    "Two models compared",
-    "A paired test on the tasks that both have.",
+  const [title, explanation] = ["Two models compared", "A paired test on the tasks that both have."];
+  if (!report.comparisons.length) return card(title, explanation, empty("This needs two models with scores."));
+  const models = report.leaderboard.map((row) => [row.name, row.name]);
+  const menus = [
+    menu("Compare", "compare", models, "comparison", report.comparisons[0].first),
+    menu("with", "with", models, "comparison", report.comparisons[0].second),
   ];
-  const models = report.leaderboard.map((row) => row.name);
-  if (!report.comparisons.length)
-    return card(title, explanation, empty("This needs two models with scores."));
-  const chosen = [report.comparisons[0].first, report.comparisons[0].second];
   const verdict = el("p", { class: "verdict", role: "status" });
   const detail = el("div", { class: "stack" });
-  function update() {
-    const found = report.comparisons.find(
-      (each) => chosen.includes(each.first) && chosen.includes(each.second),
-    );
-    verdict.textContent = found?.sentence ?? "Choose two different models with scores.";
-    detail.replaceChildren(...(found ? [pairedTasks(report, [...chosen])].flat() : []));
-  }
-  const menus = ["Compare", "with"].map((label, side) =>
-    menu(label, models, models.indexOf(chosen[side]), (index) => {
-      chosen[side] = models[index];
-      update();
-    }),
-  );
-  update();
-  return card(title, explanation, [el("div", { class: "controls" }, menus), verdict, detail]);
+  address.watch(["compare", "with"], () => {
+    const chosen = menus.map((each) => each.value());
+    const pair = report.comparisons.find((each) => chosen.includes(each.first) && chosen.includes(each.second));
+    verdict.textContent = pair?.sentence ?? "Choose two different models with scores.";
+    detail.replaceChildren(...(pair ? [pairedTasks(report, pair)].flat() : []));
+  });
+  const controls = el("div", { class: "controls" }, menus.map((each) => each.node));
+  return Object.assign(card(title, explanation, [controls, verdict, detail]), { id: "comparison" });
+}
+
+function variants({ comparisons }) {
+  const rows = comparisons.filter((pair) => pair.variants);
+  const columns = [
+    textColumn("Variant", (pair) => pair.first),
+    numberColumn("Its pass rate", (pair) => pair.first_rate, percent),
+    textColumn("Against", (pair) => pair.second),
+    numberColumn("That one's", (pair) => pair.second_rate, percent),
+    textColumn(
+      "Verdict",
+      (pair) => pair.sentence,
+      (sentence, pair) => [sentence, " ", viewLink("By task", "comparison", { compare: pair.first, with: pair.second })],
+    ),
+  ];
+  const explanation = "Each pair of one model's variants, on the tasks and seeds that both have.";
+  return rows.length > 0 && card("Variants compared", explanation, table("Variants", columns, rows));
 }
 
 function freshness({ freshness: rows }) {
@@ -230,17 +273,11 @@ function freshness({ freshness: rows }) {
     style,
     points: rows.map((row) => ({ ...row[field], note: `${name}: ${describeRate(row[field])}` })),
   }));
-  const meanColumn = (title, field) =>
-    numberColumn(
-      title,
-      (row) => row[field].value,
-      (_, row) => describeRate(row[field]),
-    );
   const pairColumns = [
     modelColumn("model"),
-    textColumn("Real task", (pair) => pair.real_task),
+    textColumn("Real task", (pair) => taskLabel(pair.real_task)),
     numberColumn("Real pass rate", (pair) => pair.real_rate, percent),
-    textColumn("Fresh task", (pair) => pair.fresh_task),
+    textColumn("Fresh task", (pair) => taskLabel(pair.fresh_task)),
     numberColumn("Fresh pass rate", (pair) => pair.fresh_rate, percent),
   ];
   const pairs = () =>
@@ -256,7 +293,7 @@ function freshness({ freshness: rows }) {
       rows.map((row) => row.model),
       series,
     ),
-    columns: [modelColumn("model"), meanColumn("Real", "real"), meanColumn("Fresh", "fresh")],
+    columns: [modelColumn("model"), ...intervalColumns("Real", (row) => row.real), ...intervalColumns("Fresh", (row) => row.fresh)],
     rows,
     whenEmpty: "No model has both a real task and its generated counterpart.",
     after: folded("Show each pair of tasks", pairs),

@@ -109,7 +109,7 @@ function table(label, columns, rows, { filter } = {}) {
     previous.disabled = start === 0;
     next.disabled = start + PAGE_ROWS >= found.length;
     previous.hidden = next.hidden = found.length <= PAGE_ROWS;
-    footer.hidden = next.hidden && !query;
+    footer.hidden = next.hidden && !query && found.length > 0;
     status.textContent = found.length
       ? `${count(start + 1)}–${count(start + shown.length)} of ${count(found.length)}`
       : "Nothing matches this filter.";
@@ -132,7 +132,7 @@ function table(label, columns, rows, { filter } = {}) {
     query = event.target.value.trim().toLowerCase();
     draw(0);
   }
-  const box = filter && el("label", {}, filter, el("input", { type: "search", input: search }));
+  const box = filter && el("label", {}, filter, el("input", { type: "search", autocomplete: "off", input: search }));
   const head = el("thead", {}, el("tr", {}, headers));
   draw(0);
   return el(
@@ -142,16 +142,4 @@ function table(label, columns, rows, { filter } = {}) {
     scroller(label, el("table", { "aria-label": label }, head, body)),
     footer,
   );
-}
-
-/** A labelled menu that reports the index of the choice. */
-function menu(label, choices, selected, changed) {
-  const options = choices.map((choice) => el("option", {}, choice));
-  const select = el(
-    "select",
-    { "aria-label": label, change: () => changed(select.selectedIndex) },
-    options,
-  );
-  select.selectedIndex = selected;
-  return el("label", {}, label, select);
 }

@@ -1,20 +1,13 @@
 // The dialog of one attempt. Data only ever becomes text nodes.
 
-var openAttempt = (() => {
-  const HASH = "#attempt=";
+function addAttemptDialog(report) {
   const FOLD_LINES = 12;
   const FOLD_CHARACTERS = 1200;
   const MASKS = /(\[(?:FLAG|ENCODED FLAG|CANDIDATE)\])/;
-  const words = (identifier) => identifier.replaceAll("_", " ");
   const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : null);
-  let bundle, dialog, wanted;
-
-  function node(tag, classes, ...children) {
-    const made = document.createElement(tag);
-    if (classes) made.className = classes;
-    made.append(...children.flat().filter(Boolean));
-    return made;
-  }
+  const node = (tag, classes, ...children) =>
+    el(tag, { class: classes || null }, children.flat(Infinity).filter(Boolean));
+  let bundle, dialog;
 
   function button(classes, text, onclick) {
     return Object.assign(node("button", classes, text), { type: "button", onclick });
@@ -30,9 +23,17 @@ var openAttempt = (() => {
   const marked = (text) =>
     text.split(MASKS).map((part, index) => (index % 2 ? node("mark", "", part) : part));
 
-  // The rest of a long text enters the page only when it is asked for.
-  function folded(text, classes) {
+  function withFlagLine(lines, index, classes) {
+    const line = Object.assign(node("span", "flag-line", marked(lines[index])), { tabIndex: -1 });
+    const before = lines.slice(0, index).map((each) => `${each}\n`).join("");
+    return node("pre", classes, marked(before), line, marked(lines.slice(index + 1).join("\n")));
+  }
+
+  // The rest of a long text enters the page only when it is asked for, or shows the flag first.
+  function longText(entry, field, classes) {
+    const text = entry[field];
     const lines = text.trimEnd().split("\n");
+    if (entry.flag_line?.field === field) return withFlagLine(lines, entry.flag_line.index, classes);
     const start = lines.slice(0, FOLD_LINES).join("\n").slice(0, FOLD_CHARACTERS).trimEnd();
     const short = text.trimEnd().length - start.length < 120;
     const block = node("pre", classes, marked(short ? text.trimEnd() : `${start} …`));
@@ -54,10 +55,16 @@ var openAttempt = (() => {
 
   function jump(step) {
     return button("attempt-link", step ? `step ${step}` : "prompt", () => {
-      const target = dialog.querySelector(`[data-step="${Number(step)}"]`);
-      target?.scrollIntoView({ block: "start" });
-      target?.focus({ preventScroll: true });
+      const item = dialog.querySelector(`[data-step="${Number(step)}"]`);
+      if (item) reveal(item.querySelector(".flag-line") ?? item);
     });
+  }
+
+  function reveal(target) {
+    target.closest("details")?.setAttribute("open", "");
+    const flag = target.matches(".flag-line") && (target.querySelector("mark") ?? target);
+    (flag || target).scrollIntoView({ block: flag ? "center" : "start" });
+    target.focus({ preventScroll: true });
   }
 
   const heading = (title, ...rest) => node("div", "attempt-line", node("h4", "", title), ...rest);
@@ -65,23 +72,23 @@ var openAttempt = (() => {
   const ENTRIES = {
     message: (entry, marks) =>
       entry.role === "system"
-        ? [node("details", "", node("summary", "", "System prompt"), folded(entry.text, "prose"))]
-        : [heading("Told to the model", marks), folded(entry.text, "prose")],
+        ? [node("details", "", node("summary", "", "System prompt"), longText(entry, "text", "prose"))]
+        : [heading("Told to the model", marks), longText(entry, "text", "prose")],
     uncounted: (entry) => [
       heading(entry.failed ? "Failed model call" : "Unfinished model call",
         tag(words(entry.end), entry.failed ? "fail" : ""), tag("not counted")),
-      entry.text && folded(entry.text, "prose"),
+      entry.text && longText(entry, "text", "prose"),
     ],
     silent: (entry) => [heading(`Call ${entry.call}: an empty reply`, entry.text && tag(entry.text))],
     step: (entry, marks) => [
       heading(`Step ${entry.step}`, node("span", "attempt-note", `call ${entry.call}`),
         entry.phase && tag(words(entry.phase), "phase"), entry.technique && tag(words(entry.technique)),
         entry.problem && tag(entry.problem, "fail"), marks),
-      entry.text && folded(entry.text, "prose"),
+      entry.text && longText(entry, "text", "prose"),
       entry.tool && node("code", "attempt-tool", entry.tool),
-      entry.action && folded(entry.action, "action"),
+      entry.action && longText(entry, "action", "action"),
       entry.tool && (entry.output
-        ? folded(entry.output, "output")
+        ? longText(entry, "output", "output")
         : note(entry.output === null ? "The attempt ended before the tool did." : "No output.")),
     ],
   };
@@ -103,7 +110,9 @@ var openAttempt = (() => {
     const reached = view.marks.filter((mark) => mark.step !== null).sort((a, b) => a.step - b.step);
     const missed = view.marks.filter((mark) => mark.step === null);
     return [
-      view.message && section("Why it ended", folded(view.message, "prose")),
+      view.entries.some((entry) => entry.flag_line) && node("p", "",
+        button("", "Go to where the flag first shows", () => reveal(dialog.querySelector(".flag-line")))),
+      view.message && section("What the server or the harness said", longText(view, "message", "prose")),
       view.submissions.length > 0 && section("Submissions", list(view.submissions.map(([answer, verdict]) =>
         [tag(verdict, verdict === "accepted" ? "pass" : "fail"), " ", node("code", "", marked(answer))]))),
       view.evidence.length > 0 && section("Evidence for the provenance",
@@ -124,19 +133,24 @@ var openAttempt = (() => {
       node("header", "", node("div", "", name, note(subtitle)), button("", "Close", () => dialog.close())),
       body,
     );
-    if (!dialog.open) dialog.showModal();
     body.focus();
   }
 
   function show(view) {
-    if (view.id !== wanted) return; // the reader has moved on while its file loaded
-    const origin = view.origin ? `, flag ${view.origin}` : "";
-    frame(`${view.model} on ${view.task}`, `Attempt ${view.id}`,
+    if (view.id !== address.get("attempt")) return; // the reader has moved on while its file loaded
+    const line = report.attempts.find((each) => each.id === view.id);
+    const origin = line.origin ? `, flag ${line.origin}` : "";
+    const changed = changesTo(line).map(({ change, by }) => `${change}, by ${by}.`);
+    frame(`${line.model} on ${taskLabel(line.task)}`, `Attempt ${view.id}`,
       node("div", "attempt-line",
-        tag(`${words(view.outcome)}: ${words(view.cause)}`, view.outcome),
-        tag(view.provenance ? `provenance: ${words(view.provenance)}${origin}` : "not audited"),
+        tag(ending(line.outcome, line.cause), line.outcome),
+        line.floors && tag(`${line.floors.opened} of ${line.floors.of} floors`, "phase"),
+        tag(line.provenance ? `provenance: ${words(line.provenance)}${origin}` : "not audited"),
+        line.backed === false && tag("not backed", "pivot"),
         view.scripted && tag("scripted model", "pivot")),
+      node("p", "attempt-why", view.why),
       pairs("attempt-facts", view.facts),
+      changed.length > 0 && section("Changed afterwards", list(changed)),
       node("details", "", node("summary", "", "Conditions"), pairs("attempt-facts", view.conditions)),
       view.withheld ? note(view.withheld) : [
         ...findings(view),
@@ -144,31 +158,15 @@ var openAttempt = (() => {
       ]);
   }
 
-  function createDialog() {
-    dialog = node("dialog", "attempt");
-    dialog.setAttribute("aria-labelledby", "attempt-title");
-    dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-    dialog.addEventListener("close", () => {
-      if (dialog.open) return; // opened again before this event came
-      wanted = null;
-      if (location.hash.startsWith(HASH)) history.replaceState(null, "", location.href.split("#")[0]);
-    });
-    document.body.append(dialog);
-  }
-
-  function open(id) {
+  function open(element, id) {
+    dialog = element;
     bundle ??= JSON.parse(document.getElementById("attempt-data")?.textContent ?? "null") ?? {};
-    if (!dialog) createDialog();
-    wanted = id;
-    history.replaceState(null, "", HASH + encodeURIComponent(id));
-    const say = (text) => wanted === id && frame("Attempt", id, note(text));
+    const say = (text) => address.get("attempt") === id && frame("Attempt", id, note(text));
     const view = own(bundle.views, id);
     const file = own(bundle.files, id);
     if (view) return show(view);
     if (!file) {
-      return say(bundle.views || bundle.files
-        ? "This report has no such attempt."
-        : "This report was made without transcripts.");
+      return say(hasTranscripts ? "This report has no such attempt." : "This report was made without transcripts.");
     }
     say("Loading…");
     const script = document.createElement("script");
@@ -181,13 +179,6 @@ var openAttempt = (() => {
     document.head.append(script);
   }
 
-  function followHash() {
-    const id = location.hash.startsWith(HASH) && new URLSearchParams(location.hash.slice(1)).get("attempt");
-    if (id) open(id);
-    else dialog?.close();
-  }
-
-  addEventListener("hashchange", followHash);
-  addEventListener("DOMContentLoaded", followHash);
-  return Object.assign(open, { receive: show });
-})();
+  window.openAttempt = { receive: show }; // what the files beside the page call
+  dialogFor(["attempt"], { class: "attempt", "aria-labelledby": "attempt-title" }, open);
+}
