@@ -8,7 +8,8 @@ from nxrev_tasks.library import find_task
 from support.upstream import Say, Tool, Upstream
 
 
-def test_the_reference_model_opens_every_floor(user):
+def test_the_reference_model_opens_every_floor(user_of_each_backend):
+    user = user_of_each_backend
     how = ("--backend", user.backend, "--agent", user.agent)
     done = user.nxrev("run", "--model", "reference", "--task", "tower-1x10", "--json", *how)
     result = json.loads(done.stdout)
