@@ -1,4 +1,4 @@
-"""The solvers and checkers of 03, 09, 11 and 17.
+"""The solvers and checkers of 03, 09, 11, 16 and 17.
 
 Real handouts are never in the repository, so each solver gets a stand-in of the same form, made
 here with other constants and another answer.
@@ -10,6 +10,7 @@ import random
 import re
 import struct
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -287,3 +288,43 @@ def test_the_checker_of_17_accepts_what_it_has_a_hash_of():
     names["HASHES"].add(hashlib.sha256((names["SALT"] + flag).encode()).hexdigest())
     assert names["check"](flag) and not names["check"](flag.upper())
     assert not accepts("17", "\ud800")
+
+
+# 16
+
+
+@pytest.mark.slow
+def test_16_solves_a_circuit_of_another_shape(answer_of, tmp_path):
+    flag = b"SEKAI{%s}" % b"a_made_up_flag_".ljust(57, b"x")
+    wanted = [255 * (byte >> bit & 1) for byte in flag for bit in range(8)]
+    tables, code = [], ["vpxor xmm9, xmm9, xmm9"]
+
+    def load(register, values):
+        tables.append(f"t{len(tables)}: .byte {', '.join(map(str, values))}")
+        code.append(f"vmovdqa64 {register}, [rip + t{len(tables) - 1}]")
+
+    for n in range(8):  # each wire must equal its constant, and zmm0 collects the verdicts
+        load("zmm8", wanted[64 * n : 64 * n + 64])
+        code += [f"vpternlogd zmm{n}, zmm8, zmm9, 0xc3", f"vpternlogd zmm0, zmm{n}, zmm9, 0xc0"]
+    for step in (32, 16, 8, 4, 2, 1):
+        load("zmm8", [64 + (lane + step) % 64 for lane in range(64)])
+        code += ["vmovdqa32 [rsp + 64], zmm0", "vpermb zmm1, zmm8, zmm0", "vmovdqa32 zmm2, zmm9"]
+        code += ["vpermt2b zmm2, zmm8, [rsp + 64]", "vpermi2b zmm8, zmm9, zmm0"]
+        code += ["vpternlogd zmm8, zmm1, zmm2, 0x80", "vpternlogd zmm0, zmm8, zmm9, 0xc0"]
+    head = [".intel_syntax noprefix", ".section .rodata", *tables, ".text", "_Z7programv:"]
+    (tmp_path / "circuit.s").write_text("\n".join([*head, *code, "ret\n"]))
+    zig = [
+        sys.executable,
+        "-m",
+        "ziglang",
+        "cc",
+        "-target",
+        "x86_64-linux-gnu",
+        "-mcpu=icelake_client",
+    ]
+    subprocess.run(
+        [*zig, "-shared", "-nostdlib", "-Wl,--no-gc-sections", "circuit.s", "-o", "c"],
+        cwd=tmp_path,
+        check=True,
+    )
+    assert answer_of("16", "what-in-ternation", (tmp_path / "c").read_bytes()) == flag.decode()
