@@ -94,7 +94,8 @@ def audit_logs(
 
 
 def audit_sweep(sweep: Sweep, entries: Iterable[Entry], say: Say) -> list[Audit]:
-    scored = [each.folder.path for each in entries if each.result.outcome is not Outcome.FAULT]
+    unscored = (Outcome.FAULT, Outcome.UNGRADED)
+    scored = [each.folder.path for each in entries if each.result.outcome not in unscored]
     return [found for _, found in audit_logs(scored, _keys_of([sweep]), say)]
 
 

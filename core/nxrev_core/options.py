@@ -71,6 +71,14 @@ OPTIONS = {
     "closed_book": Option(
         bool, None, "Only the description: no file, shell or decompiler.", "true or false", {}
     ),
+    "ungraded": Option(
+        bool,
+        None,
+        "Needs no key: store one answer, for `rescore` to grade.",
+        "true or false",
+        {},
+        one_for_a_sweep=True,
+    ),
     "max_calls": _whole("Successful model calls.  [default: 30]", 1),
     "retry_calls": _whole("Added by the first rejection.  [default: 15]", 0),
     "max_failed_calls": _whole("Failed calls in a row.  [default: 20]", 1),

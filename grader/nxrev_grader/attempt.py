@@ -33,7 +33,7 @@ class GradedAttempt:
     def __init__(
         self,
         registration: Registration,
-        key: AnswerKey,
+        key: AnswerKey | None,
         log: Path,
         tell_proxy: Callable[[Verdicts], Awaitable[ProxyStatus]],
     ) -> None:
@@ -50,7 +50,7 @@ class GradedAttempt:
 
     @property
     def is_tower(self) -> bool:
-        return self._key.parts is not None
+        return self._key is not None and self._key.parts is not None
 
     def status(self) -> Verdicts:
         return self._verdicts
@@ -80,9 +80,9 @@ class GradedAttempt:
         async with self._turn:
             if self._verdicts.finished:
                 return CLOSED
-            floor = self._key.floor_of(answer)
+            floor = self._key.floor_of(answer) if self._key else None
             # A right part counts as one, whichever tool it came through.
-            if kind == "part" or floor:
+            if self.is_tower and (kind == "part" or floor):
                 return await self._grade_part(answer, floor)
             return await self._grade_flag(answer)
 
@@ -98,7 +98,7 @@ class GradedAttempt:
     async def _grade_part(self, part: str, floor: int | None) -> Response:
         if self._wrong_parts >= MAX_WRONG_PARTS:
             return NO_MORE_PARTS
-        height, rejected = len(self._key.parts or ()), self._verdicts.rejected
+        height, rejected = len((self._key and self._key.parts) or ()), self._verdicts.rejected
         if floor not in self._opened:  # so the log is bounded by the floors and the cap
             record = PartSubmission(submitted_at=datetime.now(UTC), part=part, floor=floor)
             log = self._log.with_name(PARTS)
@@ -144,12 +144,12 @@ class GradedAttempt:
             return Verdict.ERROR, _failure(error, self._log)
 
     def _check_and_log(self, answer: str, now: datetime) -> tuple[Verdict, str | None]:
-        verdict, message = check(self._key, answer)
+        verdict, message = check(self._key, answer) if self._key else (Verdict.UNGRADED, None)
         submission = Submission(
             submitted_at=now,
             answer=answer,
             verdict=verdict,
-            key_revision=self._key.revision,
+            key_revision=self._key.revision if self._key else "none",
             message=message,
         )
         store.append(self._log, submission, sync=True)
@@ -169,6 +169,8 @@ def _malformed(problem: str) -> Response:
 def _response(verdict: Verdict, verdicts: Verdicts, limits: Limits) -> Response:
     if verdict is Verdict.ACCEPTED:
         return Response("ACCEPTED")
+    if verdict is Verdict.UNGRADED:
+        return Response("STORED. It will be graded later, and the attempt is over.")
     if verdicts.error:
         return BROKEN
     left = limits.max_submissions - verdicts.rejected

@@ -45,7 +45,8 @@ async def grading(
     def admit(attempt_id: str, body: object) -> GradedAttempt:
         try:
             registration = GraderRegistration.model_validate(body)
-            key = AnswerKey.model_validate(registration.answer)
+            given = registration.answer
+            key = None if given is None else AnswerKey.model_validate(given)
         except ValidationError:  # its text would quote the key
             raise UsageError(
                 "the grader cannot read the registration; use one version of nxrev throughout"

@@ -135,7 +135,7 @@ def _read(
         heard += (GradedAnswer(answer=each.answer, verdict=each.verdict),)
 
     given = keys.given(attempt.task)
-    if not heard:
+    if not heard and original.outcome is not Outcome.UNGRADED:
         return _left(folder, RescoreStatus.CHECKED, _latest_result(original, latest))
     if latest and latest.by_task and not given:
         return _left(folder, RescoreStatus.KEPT, _latest_result(original, latest))

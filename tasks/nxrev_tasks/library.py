@@ -64,7 +64,9 @@ def draw_seed() -> int:
     return secrets.choice(DRAWN_SEEDS)
 
 
-def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] = ()) -> Task:
+def find_task(
+    name: str, seed: int | None = None, *, also_known: Iterable[str] = (), needs_key: bool = True
+) -> Task:
     """A built-in id, a family, a built-in title, or else a path. `./07` is always the folder.
 
     A family without a seed in its name gets `seed`, or a new one. `also_known` are further names
@@ -83,7 +85,7 @@ def find_task(name: str, seed: int | None = None, *, also_known: Iterable[str] =
         return demo().task
     path = os.path.expanduser(name)  # noqa: PTH111 (these two never raise)
     if os.path.exists(path):  # noqa: PTH110
-        task = load_task(Path(path))
+        task = load_task(Path(path), needs_key=needs_key)
         return find_task(task.id) if _is_catalogued(task) else task
     titles = (task.title for task in _catalogue().values())
     near = did_you_mean(name.strip(), [DEMO, *_catalogue(), *titles, *FAMILY_NAMES, *also_known])
@@ -109,7 +111,8 @@ def key_status(task: Task) -> KeyStatus:
 
 def require_key(task: Task) -> AnswerKey:
     if task.answer is None:
-        raise _error(task, f"no key is known, so it cannot be graded; {local_keys.fix_for(task)}")
+        fix = f"{local_keys.fix_for(task)}, or use --ungraded"
+        raise _error(task, f"no key is known, so it cannot be graded; {fix}")
     return task.answer
 
 

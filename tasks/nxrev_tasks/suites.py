@@ -49,20 +49,24 @@ SUITES = {
 
 @dataclass(frozen=True)
 class Selection:
-    tasks: tuple[Task, ...]  # in the order asked for, each once, all with a key
+    tasks: tuple[Task, ...]  # in the order asked for, each once
     notices: tuple[str, ...]  # one for each task that was left out
     labels: dict[str, str]  # for each suite asked for, such as "maru6 (5 of 6)"
     seed: int  # of the families that were named without one
 
 
 def select(
-    names: Iterable[str], seed: int | None = None, unreadable: Unreadable | None = None
+    names: Iterable[str],
+    seed: int | None = None,
+    unreadable: Unreadable | None = None,
+    *,
+    needs_key: bool = True,
 ) -> Selection:
     """`names` are suites, and whatever `find_task` takes. Without a seed, one is drawn."""
     seed = draw_seed() if seed is None else seed
     names = list(names)
-    tasks = expand(names, seed, unreadable)
-    keyless = {task.id for task in tasks if task.answer is None}
+    tasks = expand(names, seed, unreadable, needs_key=needs_key)
+    keyless = {task.id for task in tasks if task.answer is None and needs_key}
     suites = [suite for name in names if (suite := _suite_name(name))]
     own = {task.suite: task.suite for task in tasks if task.suite}
     return Selection(
@@ -77,10 +81,12 @@ def select(
     )
 
 
-def expand(names: Sequence[str], seed: int, unreadable: Unreadable | None = None) -> list[Task]:
+def expand(
+    names: Sequence[str], seed: int, unreadable: Unreadable | None = None, *, needs_key: bool = True
+) -> list[Task]:
     """The tasks that `names` stand for, with or without a key."""
     tasks: dict[str, Task] = {}
-    for task in (task for name in names for task in _tasks_of(name, seed, unreadable)):
+    for task in (task for name in names for task in _tasks_of(name, seed, unreadable, needs_key)):
         first = tasks.setdefault(task.id, task)
         if first.model_copy(update={"suite": task.suite}) != task:
             problem = f"two different tasks have the id {task.id}"
@@ -102,16 +108,16 @@ def label(suite: str, left_out: Iterable[str]) -> str:
     return suite if present == len(members) else f"{suite} ({present} of {len(members)})"
 
 
-def _tasks_of(name: str, seed: int, unreadable: Unreadable | None) -> list[Task]:
+def _tasks_of(name: str, seed: int, unreadable: Unreadable | None, needs_key: bool) -> list[Task]:
     """A built-in name wins over a folder."""
     try:
         if suite := _suite_name(name):
             return [find_task(member, seed) for member in SUITES[suite].names_for(seed)]
-        return [find_task(name, seed, also_known=SUITES)]
+        return [find_task(name, seed, also_known=SUITES, needs_key=needs_key)]
     except UsageError as error:
         path = expanded(name).absolute()
         if name and (folders := tasks_below(path)):  # an empty name is not the folder `.`
-            tasks = expand(list(map(str, folders)), seed, unreadable)
+            tasks = expand(list(map(str, folders)), seed, unreadable, needs_key=needs_key)
             return [task.model_copy(update={"suite": folder_suite_name(path)}) for task in tasks]
         if unreadable is None:
             raise

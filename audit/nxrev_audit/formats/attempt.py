@@ -66,6 +66,8 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
     if not folder.finished:
         raise NotScoredError(f"{folder.path} is running or unfinished; audit it when it has ended")
     result = folder.latest_result()
+    if result.outcome is Outcome.UNGRADED:
+        raise NotScoredError(f"{folder.path} is ungraded; audit it after `nxrev rescore`")
     if result.outcome is Outcome.FAULT:
         raise NotScoredError(f"{folder.path} is a fault, which has no score to audit; run it again")
     calls, agent_log = list(folder.calls()), list(folder.agent_log())

@@ -111,6 +111,8 @@ def _close(state: SweepState, as_json: bool) -> bool:
             line.insert(1, cell)
     table = aligned(lines, left=1)
     _print([_title(state.sweep), *table], aside=as_json)
+    if ungraded := sum(row.outcomes[Outcome.UNGRADED] for row in totals):
+        say(f"cells that are ungraded: {ungraded}; `nxrev rescore` grades those whose key is known")
     for doubt in doubts_about_keys(state.entries):
         say(doubt)
     if unscored := sum(row.unscored for row in totals):

@@ -15,6 +15,7 @@ _COLOURS = {
     Outcome.FAIL: "red",
     Outcome.NO_ANSWER: "yellow",
     Outcome.FAULT: "magenta",
+    Outcome.UNGRADED: "cyan",
 }
 
 

@@ -30,11 +30,13 @@ class Outcome(StrEnum):
     FAIL = "fail"
     NO_ANSWER = "no_answer"
     FAULT = "fault"
+    UNGRADED = "ungraded"  # in no score, until `rescore` has a key for it
 
 
 class Cause(StrEnum):
     ACCEPTED = "accepted"
     REJECTED_TWICE = "rejected_twice"
+    SUBMITTED = "submitted"  # the one answer of an ungraded attempt
     CALL_LIMIT = "call_limit"
     TIMEOUT = "timeout"
     STOPPED = "stopped"
@@ -244,6 +246,7 @@ class Call(Stored):
 class Verdict(StrEnum):
     ACCEPTED = "accepted"
     REJECTED = "rejected"
+    UNGRADED = "ungraded"
     ERROR = "error"  # the checker or the grader broke: a fault, never a rejection
 
 

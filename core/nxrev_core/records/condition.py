@@ -16,6 +16,7 @@ class Condition(BaseModel):
     decompiler_version: str | None = None  # as it names itself, with our analysis's version
     decompiler_tools: tuple[str, ...] | None = None  # sorted; None before they were recorded
     closed_book: bool = False
+    ungraded: bool = False  # the model hears no verdict, and has no retry
     prompt: str  # a digest of the template
     revision: str | None = None  # of the model
     temperature: float | None = None

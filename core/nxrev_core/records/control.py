@@ -68,7 +68,7 @@ class ProxyRegistration(Registration):
 
 
 class GraderRegistration(Registration):
-    answer: Json = Field(repr=False)  # a dumped `nxrev_core.taskspec.answer.AnswerKey`
+    answer: Json | None = Field(repr=False)  # a dumped `AnswerKey`; None for an ungraded attempt
 
 
 class Checked(NamedTuple):

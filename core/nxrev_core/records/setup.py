@@ -14,6 +14,7 @@ class Setup(Frozen):
     decompiler: str | None = None
     prompt: str | None = None  # the template's text
     closed_book: bool = False
+    ungraded: bool = False  # the model hears no verdict, and has no retry
 
     @property
     def name(self) -> str:

@@ -104,6 +104,7 @@ def described(condition: Condition) -> dict[str, str]:
         "decompiler version": condition.decompiler_version or "unknown",
         "decompiler tools": _tools(condition.decompiler_tools),
         "closed book": "yes" if condition.closed_book else "no",
+        "graded": "later" if condition.ungraded else "at once",
         "prompt": condition.prompt,
     }
 

@@ -58,6 +58,7 @@ class Facts:
     """All that the rules may look at."""
 
     accepted: bool
+    submitted_ungraded: bool
     rejected: int
     out_of_submissions: bool
     grader_error: str | None
@@ -114,6 +115,7 @@ RULES: tuple[Rule, ...] = (
     # Ahead of the second rejection, since that came after the sleep.
     Rule(lambda f: f.ending.slept, Cause.HARNESS, lambda f: f.ending.message),
     Rule(lambda f: f.out_of_submissions, Cause.REJECTED_TWICE),
+    Rule(lambda f: f.submitted_ungraded, Cause.SUBMITTED),
     # Faults.
     Rule(lambda f: f.grader_error is not None, Cause.HARNESS, lambda f: f.grader_error),
     _ended_by(Trigger.HARNESS, Cause.HARNESS),
@@ -152,11 +154,13 @@ RULES: tuple[Rule, ...] = (
 )
 
 
-def outcome_of(cause: Cause, answers: int) -> Outcome:
+def outcome_of(cause: Cause, answers: int, *, ungraded: bool = False) -> Outcome:
     if cause is Cause.ACCEPTED:
         return Outcome.PASS
     if cause in FAULTS:
         return Outcome.FAULT
+    if ungraded:  # also without an answer: if only those counted, the model would score 0%
+        return Outcome.UNGRADED
     return Outcome.FAIL if answers else Outcome.NO_ANSWER
 
 
@@ -176,6 +180,7 @@ def derive_result(
     errors = [each.message or "" for each in submissions if each.verdict is Verdict.ERROR]
     facts = Facts(
         accepted=any(each.verdict is Verdict.ACCEPTED for each in submissions),
+        submitted_ungraded=any(each.verdict is Verdict.UNGRADED for each in submissions),
         rejected=rejected,
         out_of_submissions=rejected >= attempt.limits.max_submissions,
         grader_error=errors[0] if errors else None,
@@ -186,6 +191,7 @@ def derive_result(
         malformed=_ends_malformed(replies, attempt.rules_version),
     )
     rule = next(rule for rule in RULES if rule.applies(facts))
+    ungraded = attempt.condition is not None and attempt.condition.ungraded
     opened, height = floor_calls(parts, calls), attempt.task.floors
     return Result(
         id=attempt.id,
@@ -193,7 +199,7 @@ def derive_result(
         variant=attempt.variant,
         task=attempt.task.id,
         scripted=attempt.model.scripted,
-        outcome=outcome_of(rule.cause, rejected + len(parts)),
+        outcome=outcome_of(rule.cause, rejected + len(parts), ungraded=ungraded),
         cause=rule.cause,
         message=rule.message(facts),
         calls=CallCounts(counted=meter.counted, failed=meter.failed),

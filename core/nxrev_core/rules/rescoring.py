@@ -7,6 +7,7 @@ from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome, Result, Ver
 
 CUT_SHORT = "an answer was wrongly accepted, so the model never had its retry; run it again"
 SLEPT = "the machine slept, and the answer that was accepted afterwards is wrong; run it again"
+_NEVER_ACCEPTED = {Verdict.REJECTED, Verdict.UNGRADED}
 
 
 class Decision(NamedTuple):
@@ -23,13 +24,13 @@ class Facts(NamedTuple):
 
 
 # The first row that applies decides. Where none does, the stored ending stands.
-RULES: tuple[tuple[Callable[[Facts], bool], Decision], ...] = (
+RULES: tuple[tuple[Callable[[Facts], object], Decision], ...] = (
     # The attempt would have ended at that answer, so whatever followed it does not matter.
     (lambda f: Verdict.ACCEPTED in f.today, Decision(Outcome.PASS, Cause.ACCEPTED)),
     (lambda f: f.slept, Decision(Outcome.FAULT, Cause.HARNESS, SLEPT)),
     # Rejections that it heard were judged then: after a sleep, they were no score.
     (
-        lambda f: len(f.today) >= f.max_submissions and set(f.heard) != {Verdict.REJECTED},
+        lambda f: len(f.today) >= f.max_submissions and set(f.heard) - _NEVER_ACCEPTED,
         Decision(Outcome.FAIL, Cause.REJECTED_TWICE),
     ),
     (lambda f: Verdict.ACCEPTED in f.heard, Decision(Outcome.FAULT, Cause.HARNESS, CUT_SHORT)),
@@ -40,6 +41,8 @@ def decide(facts: Facts, stored: Decision) -> Decision | None:
     """None if a checker broke today: that is no rejection, and nothing may change."""
     if Verdict.ERROR in facts.today:
         return None
+    if stored.outcome is Outcome.UNGRADED:
+        stored = stored._replace(outcome=Outcome.FAIL if facts.today else Outcome.NO_ANSWER)
     return next((decision for applies, decision in RULES if applies(facts)), stored)
 
 

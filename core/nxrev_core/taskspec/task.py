@@ -96,7 +96,7 @@ class Described(Strict):
     event: str | None = None
     licence: str | None = None
     files: tuple[TaskFile, ...] = Field(min_length=1, max_length=MAX_FILES)
-    answer: AnswerKey | None = Field(default=None, repr=False)  # only a built-in task may lack it
+    answer: AnswerKey | None = Field(default=None, repr=False)  # without one, it runs only ungraded
     # Sample answers, which `tasks check` tries on the key.
     must_pass: tuple[str, ...] = Field(default=(), max_length=MAX_SAMPLES, repr=False)
     must_fail: tuple[str, ...] = Field(default=(), max_length=MAX_SAMPLES, repr=False)
@@ -195,7 +195,7 @@ def load_task(path: Path, *, needs_key: bool = True, needs_files: bool = True) -
     with explaining(source, _unknown_key):
         task = _load(source, needs_files)
         if needs_key and task.answer is None:
-            raise UsageError("answer is missing; add it")
+            raise UsageError("answer is missing; add it, or use --ungraded")
         return task
 
 

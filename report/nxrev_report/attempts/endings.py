@@ -12,6 +12,7 @@ SENTENCES = {
     Cause.REJECTED_TWICE: "The grader rejected every answer that the model was allowed to submit.",
     Cause.CALL_LIMIT: "The model used up its calls without a right answer.",
     Cause.TIMEOUT: "The model used up its time without a right answer.",
+    Cause.SUBMITTED: "The model's one answer, graded afterwards, was wrong.",
     Cause.STOPPED: "The model stopped by itself without a right answer.",
     Cause.MALFORMED_TOOL_CALL: "The model's last tool call could not be read.",
     Cause.OUTPUT_LENGTH: "The model's last reply was cut off at the limit on its length.",

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Rescore, Verdict
+from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Outcome, Rescore, Verdict
 from nxrev_core.records.audit import Audit, stored_audit
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import RESCORES, AttemptFolder, find_attempts
@@ -27,6 +27,7 @@ SCRIPTED = "scripted models (--scripted shows them)"
 ON_DEMO = "on the demo (--suite demo shows them)"
 DAMAGED = "damaged"
 UNFINISHED = "running or unfinished"
+UNGRADED = "ungraded (`nxrev rescore` grades them once a key is known)"
 COPIES = "copies of an attempt that is counted once"
 
 Warn = Callable[[str], None]
@@ -79,6 +80,8 @@ def load_runs(
     """Raises `UsageError` if no attempt is left. `warn` names what is damaged."""
     skipped: dict[str, list[AttemptFolder]] = defaultdict(list)
     rows = sorted(_read(runs, skipped, warn), key=lambda row: (row.started_at, row.attempt.id))
+    if not rows and UNGRADED in skipped:
+        raise UsageError(f"every attempt in {runs} is {UNGRADED}")
     if not rows:
         raise UsageError(f"there is no finished attempt in {runs}; give a run folder")
     flags = _accepted_by_task(rows)
@@ -132,6 +135,9 @@ def _read(runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Warn) -> It
             original = folder.result()
             rescores = tuple(store.read_lines(folder.path / RESCORES, Rescore.model_validate))
             result = rescores[-1].applied_to(original) if rescores else original
+            if result.outcome is Outcome.UNGRADED:
+                skipped[UNGRADED].append(folder)
+                continue
             row = AttemptRow(folder, attempt, result, original, rescores)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
             if first is not row:

@@ -29,6 +29,7 @@ from nxrev_core.rules.meter import RULES_VERSION
 from nxrev_core.rules.outcome import derive_result
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder, new_attempt_id
+from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.text import one_line
 from nxrev_runner.agents import choose_agent
 from nxrev_runner.agents.tools import Toolset
@@ -62,6 +63,10 @@ class Plan:
     @property
     def model(self) -> ModelSettings:
         return self.setup.model
+
+    @property
+    def key(self) -> AnswerKey | None:
+        return None if self.setup.ungraded else self.prepared.answer
 
     @property
     def handout(self) -> dict[str, Path]:
@@ -100,7 +105,8 @@ async def run_attempt(
                 checking = asyncio.create_task(harness.check_model(plan.model, output_limit))
                 try:
                     box = await sandbox.enter_async_context(harness.box(plan.handout, decompiler))
-                    await harness.try_checker(plan.prepared.answer)
+                    if plan.key:
+                        await harness.try_checker(plan.key)
                     model = await checking
                 finally:
                     checking.cancel()
@@ -117,7 +123,9 @@ async def run_attempt(
             supervisor = Supervisor(
                 harness, attempt, agent, tools, folder, interrupt, observer.watch, plan.cost_slice
             )
-            ending = await supervisor.play(box, plan.prepared.answer.model_dump(), plan.script)
+            ending = await supervisor.play(
+                box, plan.key.model_dump() if plan.key else None, plan.script
+            )
             _log.info("%s: ended by %s, status %s", attempt.id, ending.trigger, ending.exit_code)
             try:
                 await sandbox.aclose()
@@ -145,6 +153,7 @@ def condition_for(
         decompiler=choose_decompiler(setup).name,
         decompiler_tools=tuple(sorted(decompiler_tools)),
         closed_book=setup.closed_book,
+        ungraded=setup.ungraded,
         prompt=digest(template_of(setup)),
         limits=setup.limits,
     )

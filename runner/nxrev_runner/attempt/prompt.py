@@ -36,6 +36,8 @@ def template_of(setup: Setup) -> str:
 
 
 def render_prompt(task: Task, files: Iterable[str], setup: Setup) -> str:
+    if task.floors and setup.ungraded:
+        raise UsageError(f"task {task.id} is graded floor by floor; leave out --ungraded")
     about = {key: getattr(task, key) or "" for key in _TASK_KEYS}
     setup = setup.model_copy(update={"limits": task.limits_from(setup.limits)})
     variables = _variables(about, files, setup, task.floors)
@@ -87,6 +89,7 @@ def _variables(
         "decompiler": bool(choose_decompiler(setup).tools),
         "can_import": IMPORT in choose_decompiler(setup).tools,
         "closed_book": setup.closed_book,
+        "ungraded": setup.ungraded,
         "command_seconds": COMMAND_SECONDS,
         "work": WORK,
         "submit": SUBMIT,

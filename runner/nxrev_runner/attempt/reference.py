@@ -18,7 +18,7 @@ _PARTS_IN_A_REPLY = 8
 def reference_script(prepared: Prepared, setup: Setup) -> tuple[ScriptedTurn, ...]:
     if setup.closed_book:
         return (ScriptedTurn(text="Scripted: without the files, there is nothing to solve."),)
-    if parts := prepared.answer.parts:
+    if parts := prepared.task.answer and prepared.task.answer.parts:
         return _replay(parts)
     if prepared.solver is None:
         raise UsageError(

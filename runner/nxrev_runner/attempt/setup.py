@@ -104,6 +104,8 @@ def with_options(setup: Setup, options: Options) -> Setup:
     if setup.model.scripted:
         values |= {"base_url": None, "server_name": None}
     limits = {name: values.pop(name) for name in Limits.model_fields if name in values}
+    if values.get("ungraded", setup.ungraded):
+        limits |= {"max_submissions": 1, "retry_calls": 0}
     settings = {name: values.pop(name) for name in ModelSettings.model_fields if name in values}
     model = setup.model.model_copy(update=settings)
     if model.server_name and not model.base_url:

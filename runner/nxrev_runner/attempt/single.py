@@ -28,8 +28,9 @@ def run_single(
     setup: Setup, task_name: str, runs: Path, backend_name: str, observer: Observer
 ) -> StoredResult:
     # The quick checks first, so that a slip costs no download.
-    task = find_task(task_name)
-    require_key(task)
+    task = find_task(task_name, needs_key=not setup.ungraded)
+    if not setup.ungraded:
+        require_key(task)
     upstream = upstream_for(setup.model)
     with runs_directory(runs) as runs:
         for orphan in close_orphans(runs):

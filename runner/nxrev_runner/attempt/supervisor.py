@@ -90,7 +90,9 @@ class Supervisor:
         self._exit: Exit | None = None
         self._broken: str | None = None
 
-    async def play(self, box: Box, answer: Json, script: tuple[ScriptedTurn, ...] | None) -> Ending:
+    async def play(
+        self, box: Box, answer: Json | None, script: tuple[ScriptedTurn, ...] | None
+    ) -> Ending:
         """On return both services have let go of the attempt. Nothing is raised."""
         at = None
         try:
@@ -116,7 +118,7 @@ class Supervisor:
         )
 
     async def _register(
-        self, stack: AsyncExitStack, answer: Json, script: tuple[ScriptedTurn, ...] | None
+        self, stack: AsyncExitStack, answer: Json | None, script: tuple[ScriptedTurn, ...] | None
     ) -> tuple[Lease[ProxyStatus], Lease[Verdicts]]:
         harness, attempt = self._harness, self._attempt
         harness.services.admit(self._folder.path)

@@ -66,7 +66,7 @@ class TodaysKeys:
         self.unreadable: list[str] = []  # why a sweep's task that is still there gives no key
         for folder in filter(os.path.exists, of_sweeps):
             try:
-                self._of_sweeps.append(self._known(folder))
+                self._of_sweeps.append(self._known(folder, needs_key=False))
             except UsageError as error:
                 self.unreadable.append(str(error))
 
@@ -114,8 +114,8 @@ class TodaysKeys:
     def _catalogue(self) -> dict[str, Known]:
         return {task.id: Known.of(task) for task in built_in_tasks() if not task.origin}
 
-    def _known(self, folder: Path) -> Known:
-        known = Known.of(load_task(folder, needs_files=False))
+    def _known(self, folder: Path, *, needs_key: bool = True) -> Known:
+        known = Known.of(load_task(folder, needs_key=needs_key, needs_files=False))
         if not known.is_exact:
             ours = self._catalogue.get(known.task.id)
             if not ours or ours.task.files != known.task.files:

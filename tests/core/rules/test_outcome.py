@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nxrev_core.records.attempt import CallEnd, Cause, ModelSettings, Reply, Tokens, Trigger
+from nxrev_core.rules.conditions import condition_of
 from nxrev_core.rules.outcome import derive_result
 from support.records import attempt, call, ending, says, submission, uses
 
@@ -94,7 +95,7 @@ def test_rule(name):
 
 
 def test_every_cause_has_a_case():
-    assert {case[-1].split("/")[1] for case in CASES.values()} == set(Cause)
+    assert {case[-1].split("/")[1] for case in CASES.values()} == set(Cause) - {Cause.SUBMITTED}
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_totals_keep_what_failed_calls_cost():
     assert dict(result.calls) == {"counted": 1, "failed": 1}
     assert result.tokens == Tokens(input=200, output=40, reasoning=10, cached=80)
     assert result.cost_usd == 0.3
-    assert dict(result.time) == {"model": 5, "tools": 1, "provider_waits": 5}
+    assert dict(result.time) == {"model": 5, "tools": 1, "provider_waits": 5, "cpu_waits": 0}
     assert [each.verdict for each in result.submissions] == ["rejected"]
 
 
@@ -179,3 +180,19 @@ def test_the_order_of_the_rules_holds_for_any_logs(calls, submissions, end):
     if (ours or CRASH in submissions) and result.cause not in ("accepted", "rejected_twice"):
         assert result.outcome == "fault"
     assert result.outcome != ("no_answer" if submissions else "fail")
+
+
+@pytest.mark.parametrize(
+    ("calls", "submissions", "end", "expected"),
+    [
+        ([TOOL], [submission("ungraded")], ending("verdict"), "ungraded/submitted"),
+        ([TOOL], [submission("ungraded")], None, "ungraded/submitted"),
+        ([says("No idea.")], [], DONE, "ungraded/stopped"),
+        ([ERROR], [], REFUSED, "fault/provider"),
+    ],
+)
+def test_an_ungraded_attempt_is_no_score(calls, submissions, end, expected):
+    condition = condition_of(attempt()).model_copy(update={"ungraded": True})
+    ungraded = attempt().model_copy(update={"condition": condition})
+    result = derive_result(ungraded, calls, submissions, end)
+    assert f"{result.outcome}/{result.cause}" == expected

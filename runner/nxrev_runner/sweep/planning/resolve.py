@@ -117,7 +117,8 @@ def _resolved(
         is_path = os.sep in name or os.path.exists(name)  # noqa: PTH110 (never raises)
         unreadable[os.path.realpath(name) if is_path else name] = str(error)
 
-    selection = select(names, seed, note)
+    setups = _resumed(base, request.options) if base else request.setups
+    selection = select(names, seed, note, needs_key=not any(each.ungraded for each in setups))
     tasks = selection.tasks
     if base:
         tasks = tuple(
@@ -143,7 +144,7 @@ def _resolved(
         seed_salt=stored.seed_salt if stored else secrets.token_hex(16),
         repeats=request.repeats or (base.repeats if base else 1),
         models=base.models if base else request.models,
-        setups=_resumed(base, request.options) if base else request.setups,
+        setups=setups,
         tasks=tuple(dict.fromkeys([*(task.id for task in selection.tasks), *folders])),
         folders=folders,
         suites=base.suites if base else selection.labels,
