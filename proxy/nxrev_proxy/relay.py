@@ -4,7 +4,7 @@ import asyncio
 
 from aiohttp import web
 
-from nxrev_core.records.attempt import CallEnd, Cause, Json, Reply
+from nxrev_core.records.attempt import CallEnd, Cause, Reply
 from nxrev_core.records.control import HEARTBEAT_SECONDS
 from nxrev_proxy.chat import scripted
 from nxrev_proxy.chat.downstream import Downstream
@@ -12,7 +12,7 @@ from nxrev_proxy.chat.request import MAX_REQUEST_BYTES, ChatRequest, NotAllowedE
 from nxrev_proxy.chat.upstream_body import upstream_body
 from nxrev_proxy.ledger import Flight, Ledger
 from nxrev_service.upstream.client import UpstreamClient, read_up_to
-from nxrev_service.upstream.endings import MAX_TOKENS_REFUSED, Asked, CallEnding
+from nxrev_service.upstream.endings import BILLED_EMPTY, MAX_TOKENS_REFUSED, Asked, CallEnding
 from nxrev_service.upstream.exchange import Exchange
 from nxrev_service.upstream.lenient import encode
 from nxrev_service.upstream.retry import wait_after
@@ -35,28 +35,21 @@ class Relay:
         max_tokens = ledger.context_use.max_tokens(self._request)
         while flight := await ledger.reserve(self._request):
             ending, reply = await self._call(flight, max_tokens)
-            end, reader = ending.row.end, self._exchange.reader
+            end, error = ending.row.end, self._exchange.reader.error
             if reply is None:
                 break
             if end is CallEnd.COMPLETED:
-                # The server kept an unreadable tool call to itself, so the model is asked again.
-                if (
-                    reply.cause is not Cause.MALFORMED_TOOL_CALL
-                    or reply.tool_calls
-                    or not ledger.serving
-                ):
+                # If the server kept an unreadable tool call to itself, the model is asked again.
+                withheld = reply.cause is Cause.MALFORMED_TOOL_CALL and not reply.tool_calls
+                if not (withheld and ledger.serving):
                     return await self._hand_over(reply)
             elif end is CallEnd.CONTEXT_OVERFLOW and not agent.started:
                 return await agent.fail(400, "the maximum context length is exceeded")
             elif ending.row is MAX_TOKENS_REFUSED and max_tokens:
-                max_tokens = ledger.context_use.lowered(
-                    self._request, max_tokens, reader.error.message
-                )
+                max_tokens = ledger.context_use.lowered(self._request, max_tokens, error.message)
             else:
-                self._empty_replies += end is CallEnd.EMPTY and bool(
-                    reader.tokens and reader.tokens.total
-                )
-                ledger.wait(wait_after(ledger.meter.failed_in_a_row, reader.error.wait))
+                self._empty_replies += ending.row is BILLED_EMPTY
+                ledger.wait(wait_after(ledger.meter.failed_in_a_row, error.wait))
             if agent.started and ledger.serving:
                 # The agent must ask again. It gets none of upstream's words, or it might give up.
                 ledger.agent_saw_failure = True
@@ -84,7 +77,9 @@ class Relay:
         """The reply is as it was logged, or None if the agent must get nothing."""
         ledger, limits = self._ledger, self._settings.limits
         patience = min(limits.stall_timeout, limits.timeout)
-        flight.exchange = self._exchange = Exchange(self._client, patience, self._pass_on)
+        # An agent gives up after a few broken streams, so after one it gets only a whole reply.
+        listener = None if ledger.agent_saw_failure else self._agent.pass_on
+        flight.exchange = self._exchange = Exchange(self._client, patience, listener)
         try:
             ending = await self._ask(max_tokens)
             if ending.row.end is CallEnd.COMPLETED and ledger.past_deadline:
@@ -114,15 +109,7 @@ class Relay:
         )
         session_id = self._ledger.attempt_id if openrouter else None
         body = upstream_body(request, self._settings.model, max_tokens, session_id)
-        return await self._exchange.run(encode(body), asked)
-
-    async def _pass_on(self, deltas: list[Json]) -> None:
-        """An agent gives up after a few broken streams, so after one it gets only a whole reply."""
-        if self._ledger.agent_saw_failure or (
-            self._exchange.reader.done and not self._agent.started
-        ):
-            return
-        await self._agent.pass_on(deltas)
+        return await self._exchange.run(body, asked)
 
     async def _hand_over(self, reply: Reply) -> web.StreamResponse:
         ledger, request, reader = self._ledger, self._request, self._exchange.reader

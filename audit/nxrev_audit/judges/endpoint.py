@@ -10,7 +10,6 @@ from nxrev_core.records.limits import Limits
 from nxrev_service.upstream.client import UpstreamClient
 from nxrev_service.upstream.endings import Asked
 from nxrev_service.upstream.exchange import Exchange
-from nxrev_service.upstream.lenient import encode
 from nxrev_service.upstream.retry import is_retried, wait_after
 
 # Far fewer than an attempt has, since a judge's paid answers are cached and none is lost.
@@ -52,7 +51,7 @@ class Endpoint:
             if self._closed.wait(wait):
                 raise JudgeError("interrupted")
             exchange = Exchange(self._client, Limits().stall_timeout)
-            row, problem = asyncio.run(exchange.run(encode(body), Asked()))
+            row, problem = asyncio.run(exchange.run(body, Asked()))
             if exchange.status == 200 or row.end is CallEnd.STALLED:
                 charge(exchange.reader.cost)
             if row.end is CallEnd.COMPLETED:

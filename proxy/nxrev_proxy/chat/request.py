@@ -43,8 +43,9 @@ class ChatRequest:
 
     @cached_property
     def size(self) -> int:
-        """In bytes."""
-        return len(encode([self.messages, self.tools]))
+        """In bytes, with the messages' text as the model reads it."""
+        text_size = sum(len(m.get("content", "").encode(errors="replace")) for m in self.messages)
+        return text_size + len(encode([[m | {"content": ""} for m in self.messages], self.tools]))
 
 
 def admit(data: bytes, required_tools: tuple[str, ...]) -> ChatRequest:

@@ -12,8 +12,10 @@ import aiohttp
 
 from nxrev_core.api_keys import OPENROUTER_URL, is_openrouter, key_variable
 from nxrev_core.errors import UsageError
+from nxrev_core.records.attempt import Json
 from nxrev_core.records.control import Upstream
 from nxrev_core.text import one_line
+from nxrev_service.upstream.lenient import encode
 
 # Timeouts are OSErrors. After bytes that are no HTTP, aiohttp raises a bare RuntimeError.
 BREAKS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
@@ -58,7 +60,7 @@ class UpstreamClient:
 
     @asynccontextmanager
     async def send(
-        self, path: str, body: bytes | None = None
+        self, path: str, body: Json | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """POST `body`, or GET if there is none."""
         headers = {"Content-Type": "application/json"}
@@ -69,7 +71,7 @@ class UpstreamClient:
             session.request(
                 "GET" if body is None else "POST",
                 self.url + path,
-                data=body,
+                data=body and encode(body),  # here, so that the bytes are let go once they are sent
                 headers=headers,
                 proxy=self._proxy,
                 ssl=self._tls,

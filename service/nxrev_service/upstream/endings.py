@@ -136,6 +136,12 @@ MAX_TOKENS_REFUSED = CallRow(
     CallEnd.UPSTREAM_ERROR,
 )
 
+BILLED_EMPTY = CallRow(
+    "A billed reply that finishes with no output",
+    lambda f: not f.output and f.finish and f.tokens.total,
+    CallEnd.EMPTY,
+)
+
 # The first row that applies decides.
 CALL_ROWS: tuple[CallRow, ...] = (
     # The reply is not the model's own answer to our request.
@@ -273,13 +279,12 @@ CALL_ROWS: tuple[CallRow, ...] = (
         advice=lambda f: f"it was {f.finishes.strip()!r}",
     ),
     CallRow(
-        "The third billed reply in a row to a tool result that finishes with no output",
-        lambda f: (
-            not f.output and f.finish and f.tokens.total and f.asked.empty_replies >= EMPTY_RETRIES
-        ),
+        "The third billed reply to a tool result that finishes with no output",
+        lambda f: BILLED_EMPTY.applies(f) and f.asked.empty_replies >= EMPTY_RETRIES,
         CallEnd.COMPLETED,
     ),
-    CallRow("A reply with no output", lambda f: not f.output, CallEnd.EMPTY),
+    BILLED_EMPTY,
+    CallRow("An answer with no output", lambda f: not f.output, CallEnd.EMPTY),
     CallRow(
         "The stream ends without a finish reason",
         lambda f: not (f.finish or f.in_one_piece),

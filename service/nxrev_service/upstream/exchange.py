@@ -40,7 +40,7 @@ class Exchange:
         self._deadline: asyncio.Timeout | None = None  # a script has none
         self._unread = bytearray()
 
-    async def run(self, body: bytes, asked: Asked) -> CallEnding:
+    async def run(self, body: Json, asked: Asked) -> CallEnding:
         try:
             async with asyncio.timeout(self._stall_timeout) as self._deadline:
                 await self._ask(body)
@@ -68,7 +68,7 @@ class Exchange:
             return Break(CallEnd.UNREACHABLE, f"cannot reach {self._client.url}: {reason}")
         return Break(CallEnd.CUT, f"the connection broke: {reason}")
 
-    async def _ask(self, body: bytes) -> None:
+    async def _ask(self, body: Json) -> None:
         async with self._client.send("/chat/completions", body) as response:
             self.status = response.status
             if generation := response.headers.get("X-Generation-Id"):
@@ -140,7 +140,8 @@ class Exchange:
         if reader.outputs:
             self.first_output_at = self.first_output_at or self.output_at
         self._allow(self._stall_timeout)
-        if self._listener:
+        # If its first output comes with an error, a call can still be retried unseen.
+        if self._listener and (before[0] or not reader.error.status):
             await self._listener(deltas)
         if reader.finish_reason:  # only now, or a slow listener would use up this wait
             self._allow(min(self._stall_timeout, USAGE_WAIT_SECONDS))

@@ -70,7 +70,7 @@ PASSING = _any_of(
     r"provider_overloaded|provider_unavailable",  # OpenRouter's error types
     r"corrupted thought signature|thought signature is not valid",  # Google
 )
-OUTPUT_LIMIT = _any_of(r"max_tokens_exceeded|token limit reached")  # OpenRouter
+OUTPUT_LIMIT = _any_of(r"max_tokens_exceeded|^token limit reached")  # OpenRouter
 UNREADABLE_TOOL_CALL = _any_of(
     r"error parsing tool call|tool call parsing failed",  # Ollama
     r"failed to parse (?:input at pos|tool call)",  # llama.cpp
