@@ -22,7 +22,10 @@ from support.command import KEY, write_task
 from support.upstream import MODEL, Say, Tool
 
 RETRIES = 5
-TOOLS = [{"type": "function", "function": {"name": name}} for name in (BASH, DECOMPILE, SUBMIT)]
+TOOLS = [
+    {"type": "function", "function": {"name": name}}
+    for name in (BASH, DECOMPILE, "ghidra_import_program", SUBMIT)
+]
 
 
 def look(**more):
