@@ -4,6 +4,8 @@ from nxrev import main
 from nxrev_runner import live_check
 from support.upstream import MODEL, HttpError, Say, Tool, Upstream
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-or-v1-0123456789abcdef"
 
 

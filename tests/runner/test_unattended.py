@@ -21,6 +21,8 @@ from support.agent import look, open_bench, submit
 from support.command import FLAG, User
 from support.upstream import HttpError, Raw, Say, Upstream, event
 
+pytestmark = pytest.mark.slow
+
 AMPLE = 1e9
 
 
