@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nxrev_tasks.library import find_task
-from support.upstream import Say, Tool, Upstream
+from support.upstream import Say, Tool, Upstream, tool_results
 
 
 def test_the_reference_model_opens_every_floor(user_of_each_backend):
@@ -40,3 +40,21 @@ def test_floors_are_kept_a_wrong_flag_buys_nothing_and_no_part_is_published(user
     published = "".join(path.read_text() for path in (tmp_path / "out").rglob("*.json"))
     assert "First word" in published
     assert not any(part[:8] in published for part in parts)
+
+
+def test_a_sweep_of_models_that_stop_at_different_floors_is_ranked_by_them(user):
+    parts, stops = find_task("tower-1x3").answer.parts, {"test/low": 1, "test/high": 2}
+
+    def climb(body):
+        opened = len(tool_results(body))
+        tools = [Tool("grader_submit_part", part=parts[opened])]
+        return Say(tools=tools) if opened < stops[body["model"]] else Say("No further.")
+
+    with Upstream(climb, models=tuple(stops)) as upstream:
+        where = ("--backend", user.backend, "--agent", "loop", "--base-url", upstream.url)
+        models = ("--model", "test/low", "--model", "test/high")
+        done = user.nxrev("sweep", *models, "--task", "tower-1x3", "--decompiler", "none", *where)
+    assert done.returncode == 0, done.stderr
+    (ranking,) = json.loads(user.nxrev("report", "--json").stdout)["towers"]
+    found = [(row["rank"], row["name"], row["floors_by_calls"]) for row in ranking["rows"]]
+    assert found == [(1, "test/high", [0, 1, 2, 2]), (2, "test/low", [0, 1, 1])]
