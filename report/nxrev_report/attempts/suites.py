@@ -9,7 +9,7 @@ from nxrev_tasks.folders import tasks_below
 from nxrev_tasks.library import DEMO, built_in_tasks
 from nxrev_tasks.suites import SUITES, expand, folder_suite_name
 
-NO_SUITE = "other tasks"
+NO_SUITE = "tasks in no suite"
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,6 @@ def _tool_errors(log: Sequence[AgentEvent | Ending]) -> dict[str, list[str]]:
     """With their texts, since some providers use one call id many times."""
     errors: defaultdict[str, list[str]] = defaultdict(list)
     for line in log:
-        match line.event if isinstance(line, AgentEvent) else None:
-            case {"part": {"callID": str(call), "state": {"status": "error", "error": str(text)}}}:
-                errors[call].append(text)
+        if isinstance(line, AgentEvent) and (result := line.tool_result) and result.failed:
+            errors[result.call_id].append(result.text)
     return errors

@@ -72,7 +72,7 @@ def on_leaderboard(
 ) -> Iterator[str]:
     if suites:
         yield (
-            f"The leaderboard is of {listed(suites)} alone, since not every model tried the rest. "
+            f"The leaderboard counts only {listed(suites)}, since not every model tried the rest. "
             "Each suite has a ranking of its own."
         )
     moved = [

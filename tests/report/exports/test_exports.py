@@ -32,6 +32,13 @@ def runs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    write_runs(folder, 4)
+    return folder
+
+
+@pytest.fixture(scope="module")
 def by_id(runs):
     return {folder.path.name: folder for folder in find_attempts(runs)}
 
@@ -55,6 +62,7 @@ def edit(path, change):
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
+@pytest.mark.slow
 def test_atif_is_valid_and_adds_up(runs, by_id, tmp_path):
     assert export(runs, "atif", tmp_path) == 0
     documents = [
@@ -76,6 +84,7 @@ def test_atif_is_valid_and_adds_up(runs, by_id, tmp_path):
                 assert sum(getattr(each, kind) or 0 for each in metrics) == pytest.approx(total)
 
 
+@pytest.mark.slow
 def test_the_audit_reads_atif_as_it_reads_the_attempt(runs, by_id, tmp_path):
     export(runs, "atif", tmp_path, "--show-flags")
     logs = list(formats.find_logs([tmp_path]))
@@ -96,6 +105,7 @@ def test_the_audit_reads_atif_as_it_reads_the_attempt(runs, by_id, tmp_path):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["atif", "csv"])
 @pytest.mark.parametrize("options", [(), ("--show-flags",), ("--no-transcripts",)])
 def test_what_an_export_gives_away(runs, tmp_path, kind, options):
@@ -177,33 +187,33 @@ def test_a_cell_is_text(text, written):
     assert cell(text) == written
 
 
-def test_a_new_export_replaces_all_of_the_earlier_one_and_nothing_else(runs, tmp_path):
+def test_a_new_export_replaces_all_of_the_earlier_one_and_nothing_else(few, tmp_path):
     (tmp_path / "notes.json").write_text("mine")
-    export(runs, "atif", tmp_path, "--show-flags")
-    assert export(runs, "atif", tmp_path, "--model", "scripted/birch-pro") == 0
+    export(few, "atif", tmp_path, "--show-flags")
+    assert export(few, "atif", tmp_path, "--model", "scripted/birch-pro") == 0
     files = contents(tmp_path)
     assert files.pop("notes.json") == "mine"
     assert set(json.loads(files.pop(".nxrev-export"))) == set(files)
     assert {json.loads(text)["extra"]["model"] for text in files.values()} == {"scripted/birch-pro"}
 
 
-def test_the_users_files_are_not_overwritten(runs, tmp_path, capsys):
+def test_the_users_files_are_not_overwritten(few, tmp_path, capsys):
     sheet, folder = tmp_path / "a.csv", tmp_path / "atif"
-    assert export(runs, "csv", sheet) == export(runs, "csv", sheet) == 0
+    assert export(few, "csv", sheet) == export(few, "csv", sheet) == 0
     annotated = sheet.read_text().replace("\n", ",my notes\n", 1)
     sheet.write_text(annotated)
-    export(runs, "atif", folder)
+    export(few, "atif", folder)
     (folder / ".nxrev-export").unlink()
     before = contents(folder)
     capsys.readouterr()
     for kind, out in [("csv", sheet), ("atif", sheet), ("csv", folder), ("atif", folder)]:
-        assert export(runs, kind, out, "--show-flags") == 2
+        assert export(few, kind, out, "--show-flags") == 2
         assert capsys.readouterr().err.endswith("give another --out\n")
     assert (sheet.read_text(), contents(folder)) == (annotated, before)
 
 
-def test_an_interrupted_export_leaves_the_earlier_one(runs, tmp_path, monkeypatch):
-    export(runs, "atif", tmp_path)
+def test_an_interrupted_export_leaves_the_earlier_one(few, tmp_path, monkeypatch):
+    export(few, "atif", tmp_path)
     before, left, document = contents(tmp_path), [1, 2], atif_export.document
 
     def interrupted(content):
@@ -213,7 +223,7 @@ def test_an_interrupted_export_leaves_the_earlier_one(runs, tmp_path, monkeypatc
         return document(content)
 
     monkeypatch.setattr(atif_export, "document", interrupted)
-    assert export(runs, "atif", tmp_path, "--show-flags") == 130
+    assert export(few, "atif", tmp_path, "--show-flags") == 130
     assert contents(tmp_path) == before
 
 
@@ -227,9 +237,9 @@ def test_a_damaged_log_loses_the_transcript_and_not_the_verdict(tmp_path, capsys
     assert (extra["outcome"], extra["transcript_withheld"]) == ("pass", True)
 
 
-def test_inspect_without_the_extra_names_the_fix(runs, tmp_path, monkeypatch, capsys):
+def test_inspect_without_the_extra_names_the_fix(few, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "inspect_ai", None)
-    assert export(runs, "inspect", tmp_path / "out") == 2
+    assert export(few, "inspect", tmp_path / "out") == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "nxrev[inspect]" in line
     assert not (tmp_path / "out").exists()

@@ -104,7 +104,7 @@ def test_ranks_are_within_a_suite(runs):
     report = runs.report()
     assert ranks(report.leaderboard) == [("real", 1), ("both", 2)]
     assert (report.leaderboard[1].pass_rate.value, report.leaderboard[1].total_tokens) == (0, 200)
-    assert "The leaderboard is of maru6 alone" in str(report.notes)
+    assert "The leaderboard counts only maru6" in str(report.notes)
     by_suite = {each.suite: ranks(each.rows) for each in report.suite_rankings}
     assert by_suite == {"fresh6": [("both", 1)], "maru6": [("real", 1), ("both", 2)]}
     runs.add("real", fresh(1, "machine"), "P")

@@ -133,8 +133,8 @@ const notice = (notes) => notes.length > 0 && el("div", { class: "notice" }, bul
 function suiteRanking({ suite, scored_tasks: tasks, rows }) {
   const covered = numberColumn("Tasks", (row) => row.pass_rate.tasks);
   const columns = [rankColumn, nameColumn(), passRateColumn, covered];
-  const title = `Within ${suite}`;
-  return card(title, `Ranked on its ${plural(tasks, "task")} with a score.`, table(title, columns, rows), "half");
+  const title = `Ranking on ${suite}`;
+  return card(title, `${plural(tasks, "task")} with a score.`, table(title, columns, rows), "half");
 }
 
 function passAtK({ leaderboard: all }) {
