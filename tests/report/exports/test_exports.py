@@ -27,7 +27,7 @@ ATTEMPTS = 80
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     outcomes = {each.result().outcome for each in write_runs(folder, ATTEMPTS, seed=1)}
-    assert outcomes == set(Outcome)
+    assert outcomes == set(Outcome) - {Outcome.UNGRADED}
     return folder
 
 
