@@ -25,9 +25,9 @@ ANSWER_SECONDS = 120
 class ServiceClient:
     """One service. Any number of attempts can share it."""
 
-    def __init__(self, name: str, socket: Path, secret: str, last_words: Callable[[str], str]):
+    def __init__(self, name: str, socket: Path, secret: str, last_message: Callable[[str], str]):
         self.name = name
-        self._last_words = last_words
+        self._last_message = last_message
         self._http = httpx.AsyncClient(
             # No TLS on a Unix socket, so no time spent on loading certificates.
             transport=httpx.AsyncHTTPTransport(
@@ -113,7 +113,7 @@ class ServiceClient:
             raise self._broken("died") from None
 
     def _broken(self, how: str) -> HarnessError:
-        words = one_line(self._last_words(self.name)[-500:], 500)
+        words = one_line(self._last_message(self.name)[-500:], 500)
         return HarnessError(
             f"the {self.name} {how}" + (f"; it last said: {words}" if words else "")
         )

@@ -106,7 +106,11 @@ def test_the_next_run_closes_the_record_of_a_killed_runner(user_of_each_backend)
         ("local", "nxrev_proxy", "the proxy died"),
         ("local", "nxrev_grader", "the grader died"),
         ("local", "nxrev_ghidra", "the box's ghidra part ended"),
-        ("docker", "nxrev_proxy", "the proxy died"),  # test_docker.py kills the box's containers
+        (
+            "docker",
+            "nxrev_proxy",
+            "the proxy died",
+        ),  # the box's containers have a test of their own
     ],
     indirect=["backend"],
 )

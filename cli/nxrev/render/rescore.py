@@ -80,9 +80,9 @@ def _check_in_docker(questions: Questions) -> Answers:
     import asyncio
 
     from nxrev_runner.sandbox.docker import DockerBackend
-    from nxrev_runner.sandbox.docker.project import reap
+    from nxrev_runner.sandbox.docker.project import remove_abandoned_projects
 
-    reap()
+    remove_abandoned_projects()
     return asyncio.run(DockerBackend(say).check_answers(questions))
 
 

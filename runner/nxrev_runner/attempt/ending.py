@@ -59,9 +59,11 @@ class Timers:
     cpu_wait: float = 0  # all that a crowded machine has taken from the model
 
     def advanced(self, state: AttemptState, now: float, asleep: float = 0) -> "Timers":
-        waited = state.box.shell_cpu_wait - self.box.shell_cpu_wait
-        if state.proxy.at is not None and not state.proxy.in_flight:  # else it delays nothing
-            waited += state.box.other_cpu_wait - self.box.other_cpu_wait
+        waited = 0.0
+        if state.proxy.at is not None:  # the agent's clock starts at its first call
+            waited += state.box.shell_cpu_wait - self.box.shell_cpu_wait
+            if not state.proxy.in_flight:  # during a call, the model is the one that takes time
+                waited += state.box.other_cpu_wait - self.box.other_cpu_wait
 
         def since(holds: object, moment: float | None, later: float = 0) -> float | None:
             return None if not holds else now if moment is None else moment + later
@@ -125,7 +127,7 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
         (state.broken, Trigger.HARNESS, lambda: state.broken),
         (error, Trigger.HARNESS, lambda: error),
         (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
-        (left, Trigger.EXITED, lambda: _last_words(agent, left)),
+        (left, Trigger.EXITED, lambda: _last_message(agent, left)),
         (
             timers.passed(0 if out_of_time else limits.grace, timers.model_stopped),
             Trigger.IDLE,
@@ -169,7 +171,7 @@ def _nothing() -> None:
     return None
 
 
-def _last_words(agent: str, left: Exit | None) -> str | None:
+def _last_message(agent: str, left: Exit | None) -> str | None:
     if left is None or left.code == 0:
         return None
     words = one_line(left.stderr[-500:], 500)

@@ -67,8 +67,8 @@ async def open_harness(
     secret = secrets.token_urlsafe(32)
     urls = [upstream.base_url or OPENROUTER_URL, *upstream.proxies.values()] if upstream else []
     async with backend.services(runs, secret, urls, box_first=box_first) as services:
-        proxy = ServiceClient("proxy", services.proxy_socket, secret, services.last_words)
-        grader = ServiceClient("grader", services.grader_socket, secret, services.last_words)
+        proxy = ServiceClient("proxy", services.proxy_socket, secret, services.last_message)
+        grader = ServiceClient("grader", services.grader_socket, secret, services.last_message)
         async with aclosing(proxy), aclosing(grader):
             if upstream is not None:
                 await proxy.ask("PUT", "/upstream", upstream)

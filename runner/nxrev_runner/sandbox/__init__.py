@@ -10,10 +10,10 @@ def all_backends(say: Callable[[str], None] = lambda _: None) -> list[Backend]:
     """In the order that `auto` prefers them."""
     # Here, since the back ends import the agents, which import `base` from this package.
     from nxrev_runner.sandbox.docker import DockerBackend
-    from nxrev_runner.sandbox.docker.project import reap
+    from nxrev_runner.sandbox.docker.project import remove_abandoned_projects
     from nxrev_runner.sandbox.local import LocalBackend
 
-    reap()  # whichever is used now, a killed command's containers should not stay
+    remove_abandoned_projects()  # whichever back end is used now
     return [LocalBackend(say), DockerBackend(say)]
 
 

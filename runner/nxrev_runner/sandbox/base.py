@@ -100,7 +100,7 @@ class Services(Protocol):
     def admit(self, folder: Path) -> None:
         """Let the services write their logs in this attempt's folder."""
 
-    def last_words(self, service: str) -> str:
+    def last_message(self, service: str) -> str:
         """What "proxy" or "grader" last wrote to its standard error."""
 
     def box(
@@ -108,7 +108,7 @@ class Services(Protocol):
     ) -> AbstractAsyncContextManager[Box]:
         """A box with these files under `task/`. Leaving it ends every process in it.
 
-        Entering it proves that the shell is closed (else `UsageError`), and that the
+        Entering it proves that the shell is confined (else `UsageError`), and that the
         decompiler answers (else `HarnessError`).
         """
 
@@ -124,7 +124,7 @@ class Backend(Protocol):
     name: str
 
     def obstacle(self) -> str | None:
-        """A quick look: one line with the cause and the fix if this back end cannot work here."""
+        """If this back end cannot work here, one line with the cause and the fix. It is quick."""
 
     def checks(self) -> list[Check]:
         """Everything that this back end needs, tried for real."""

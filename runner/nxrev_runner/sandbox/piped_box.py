@@ -1,4 +1,4 @@
-"""The runner's end of the line to `nxrev_runner.sandbox.inside.agent_init`."""
+"""A box as the runner sees it: a pipe to `inside.agent_init`, which describes the messages."""
 
 import asyncio
 import base64
@@ -61,7 +61,7 @@ class PipedBox:
             if with_services:
                 await _in_time(self._verify_services())
             yield self
-            if self._death.done():  # too late for the runner to see, but maybe not for the model
+            if self._death.done():  # the model may have been affected before the runner knew
                 raise HarnessError(self._death.result())
         finally:
             for task in (self._death, *self._tasks):

@@ -7,10 +7,10 @@ from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.text import one_line
 from nxrev_runner.agents import AGENTS
 from nxrev_runner.sandbox.base import Backend, Check, Exit, InsideServer
-from nxrev_runner.sandbox.scratch import empty_runs_folder
+from nxrev_runner.sandbox.temporary_folders import empty_runs_folder
 
 
-def trial_checks(backend: Backend) -> list[Check]:
+def doctor_checks(backend: Backend) -> list[Check]:
     if obstacle := backend.obstacle():
         return [Check("machine", False, obstacle)]
     checks: list[Check] = []
@@ -30,7 +30,13 @@ async def _start_everything(backend: Backend, checks: list[Check]) -> None:
         async with backend.services(runs, secrets.token_hex()) as services:
             checks.append(Check("services", True, "the proxy and the grader answer"))
             async with services.box({}, InsideServer()) as box:
-                checks.append(Check("sandbox", True, "the shell is closed; the decompiler works"))
+                checks.append(
+                    Check(
+                        "sandbox",
+                        True,
+                        "the shell runs no native code from a file; the decompiler works",
+                    )
+                )
                 for agent in AGENTS.values():
                     async for ended in box.run_agent(agent.self_test):
                         if isinstance(ended, Exit) and ended.code:

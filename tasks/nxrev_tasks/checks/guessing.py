@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, product
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits, punctuation
 
-from nxrev_tasks.checks.judge import Judge, secret_of, secret_span
+from nxrev_tasks.checks.key_tester import KeyTester, secret_of, secret_span
 
 SHORTEST_SECRET = 6
 _MOST_PLACES = 64  # each costs a process or two
@@ -17,11 +17,11 @@ _MADE_UP = ("wrong_answer", "Xq7" * 11)
 _SHORT = ((ascii_letters + digits + punctuation, 2), (ascii_lowercase + digits, 3), (digits, 5))
 
 
-def short_guess(judge: Judge) -> str | None:
+def short_guess(tester: KeyTester) -> str | None:
     """Search for the answer behind a key that does not show it."""
-    if judge.is_programmed:
+    if tester.is_programmed:
         bodies = iter(("0", "1", "a", "42", "flag"))
-    elif judge.key.sha256:
+    elif tester.key.sha256:
         bodies = (
             "".join(letters)
             for alphabet, longest in _SHORT
@@ -30,11 +30,11 @@ def short_guess(judge: Judge) -> str | None:
         )
     else:
         return None
-    return next(filter(judge.accepts, map(judge.framed, bodies)), None)
+    return next(filter(tester.accepts, map(tester.framed, bodies)), None)
 
 
-def faults(judge: Judge, answer: str | None) -> Iterator[str]:
-    if judge.is_programmed and (miss := next(_near_misses(judge, answer), None)):
+def faults(tester: KeyTester, answer: str | None) -> Iterator[str]:
+    if tester.is_programmed and (miss := next(_near_misses(tester, answer), None)):
         yield f"a near miss is accepted ({miss}); make the key stricter"
     if answer is not None and len(secret_of(answer)) < SHORTEST_SECRET:
         yield (
@@ -43,24 +43,24 @@ def faults(judge: Judge, answer: str | None) -> Iterator[str]:
         )
 
 
-def _near_misses(judge: Judge, answer: str | None) -> Iterator[str]:
-    if any(judge.accepts(judge.framed(body)) for body in _MADE_UP):
+def _near_misses(tester: KeyTester, answer: str | None) -> Iterator[str]:
+    if any(tester.accepts(tester.framed(body)) for body in _MADE_UP):
         yield "a made-up answer"
     if answer is None:
         return
     start, end = secret_span(answer)
     for where, place in {"after it": len(answer), "before it": 0, "added to it": end}.items():
-        if all(judge.accepts(answer[:place] + junk + answer[place:]) for junk in ("xq", "zj")):
+        if all(tester.accepts(answer[:place] + junk + answer[place:]) for junk in ("xq", "zj")):
             yield f"the answer with junk {where}"
     for cut in (len(answer), end):
         # One character less may be an optional one.
-        if all(judge.accepts(answer[: max(cut - less, 0)] + answer[cut:]) for less in (1, 2)):
+        if all(tester.accepts(answer[: max(cut - less, 0)] + answer[cut:]) for less in (1, 2)):
             yield "the answer cut short"
     step = 1 + (end - start) // _MOST_PLACES
     places = sorted(set(chain(range(start, end, step), range(max(start, end - 1), end))))
 
     def accepts_at(place: int, character: str) -> bool:
-        return judge.accepts(answer[:place] + character + answer[place + 1 :])
+        return tester.accepts(answer[:place] + character + answer[place + 1 :])
 
     for place in places:
         if all(accepts_at(place, character) for character in _UNLIKE):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 from nxrev_tasks.checks.guessing import SHORTEST_SECRET
-from nxrev_tasks.checks.judge import Judge, secret_of
+from nxrev_tasks.checks.key_tester import KeyTester, secret_of
 from nxrev_tasks.handouts import archives
 from nxrev_tasks.library import Prepared
 
@@ -47,10 +47,10 @@ _DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
 }
 
 
-def faults(prepared: Prepared, judge: Judge, answer: str | None) -> Iterator[str]:
+def faults(prepared: Prepared, tester: KeyTester, answer: str | None) -> Iterator[str]:
     for where, data in _given(prepared, answer):
         for how, decode in _DECODERS.items():
-            if any(_gives_away(view, judge, answer) for view in decode(data)):
+            if any(_gives_away(view, tester, answer) for view in decode(data)):
                 yield f"the answer is readable {how} in {where}; take it out or hide it better"
                 break
 
@@ -69,16 +69,16 @@ def _given(prepared: Prepared, answer: str | None) -> Iterator[tuple[str, bytes]
             yield f"an archive in {where}", b"\0".join(archives.unpack(content).files.values())
 
 
-def _gives_away(view: bytes, judge: Judge, answer: str | None) -> bool:
+def _gives_away(view: bytes, tester: KeyTester, answer: str | None) -> bool:
     if answer is not None:
         shortest = {secret_of(answer): _SHORTEST_BARE_SECRET, answer: SHORTEST_SECRET}
         if any(len(text) >= least and text.encode() in view for text, least in shortest.items()):
             return True
-    if judge.is_programmed:  # it may accept more than the answer that we know
-        candidates = dict.fromkeys(_flags(view, judge.prefix))
-        return any(map(judge.accepts, islice(candidates, _MOST_QUESTIONS)))
+    if tester.is_programmed:  # it may accept more than the answer that we know
+        candidates = dict.fromkeys(_flags(view, tester.prefix))
+        return any(map(tester.accepts, islice(candidates, _MOST_QUESTIONS)))
     if answer is None:
-        return any(map(judge.accepts, {*_flags(view, judge.prefix), *_strings(view, judge)}))
+        return any(map(tester.accepts, {*_flags(view, tester.prefix), *_strings(view, tester)}))
     return False
 
 
@@ -88,7 +88,7 @@ def _flags(view: bytes, prefix: str | None) -> Iterator[str]:
         yield found[0].decode(errors="replace")
 
 
-def _strings(view: bytes, judge: Judge) -> Iterator[str]:
+def _strings(view: bytes, tester: KeyTester) -> Iterator[str]:
     """Each readable string and its words, as they are and in the flag's frame."""
     for string in set(_STRING.findall(view)):
         line = string.decode()
@@ -96,4 +96,4 @@ def _strings(view: bytes, judge: Judge) -> Iterator[str]:
             if len(text) >= SHORTEST_SECRET:
                 yield text
             if len(text) >= _SHORTEST_BARE_SECRET:
-                yield judge.framed(text)
+                yield tester.framed(text)

@@ -50,6 +50,7 @@ CASES = {
     "it was only slow": ([silent(9, at=2000), silent(0, at=2001)], 1, "timeout"),
     "waits are given back": ([waited(90, 10, at=2099), waited(90, 10, at=2100)], 1, "timeout"),
     "but not during a call": ([waited(agent=10, at=2000, in_flight=1)], 0, "timeout"),
+    "nor before the first": ([waited(9, at=None), waited(9, at=2000)], 1, "timeout"),
     "in the grace too": ([HALTED, waited(10, halt="call_limit")], 25, "halted"),
     "up to a point": ([waited(1999), waited(2000)], 1, "harness"),
     "just in time": ([state(at=1999.9)], None, None),

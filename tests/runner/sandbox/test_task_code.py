@@ -36,7 +36,7 @@ def stranger(tmp_path):
             facts = {"env": str(tmp_path / ".env"), "address": server.getsockname(), "flag": FLAG}
             (user.task / "check.py").write_text(CHECKER.format(**facts))
             text = TASK.replace(f'flag = "{FLAG}"', 'checker = "check.py"')
-            (user.task / "task.toml").write_text(text)
+            (user.task / "task.toml").write_text(f'must_pass = ["{FLAG}"]{text}')
             return user
 
         yield visit

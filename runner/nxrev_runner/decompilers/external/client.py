@@ -18,7 +18,7 @@ from nxrev_core.text import one_line
 from nxrev_core.transcript.tool_failures import DECOMPILER_FAILED
 from nxrev_runner.decompilers.base import DECOMPILE, IMPORT, OUR_TOOLS
 from nxrev_runner.sandbox.base import GHIDRA_URL
-from nxrev_runner.sandbox.children import Child
+from nxrev_runner.sandbox.child_process import Child
 
 START_SECONDS = 600  # a full Ghidra may analyse the files first
 CALL_SECONDS = 290  # an agent may hang up after 300 s of silence, whatever it was told

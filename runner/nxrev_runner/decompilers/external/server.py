@@ -15,8 +15,8 @@ from nxrev_core.api_keys import environment_without_keys
 from nxrev_core.errors import UsageError
 from nxrev_runner.decompilers.base import DECOMPILE
 from nxrev_runner.sandbox.base import OutsideServer
-from nxrev_runner.sandbox.children import STOP_SECONDS, child
-from nxrev_runner.sandbox.scratch import socket_folder
+from nxrev_runner.sandbox.child_process import STOP_SECONDS, child
+from nxrev_runner.sandbox.temporary_folders import socket_folder
 
 VARIABLE = "NXREV_GHIDRA_SERVER"
 FILES, FOLDER = "{files}", "{folder}"

@@ -19,10 +19,15 @@ from nxrev_core.storage.cache import cache_dir
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_core.text import one_line
 from nxrev_runner.sandbox.base import Check, Services
-from nxrev_runner.sandbox.children import child
+from nxrev_runner.sandbox.child_process import child
 from nxrev_runner.sandbox.docker import grading, images
 from nxrev_runner.sandbox.docker.box import open_box
-from nxrev_runner.sandbox.docker.engine import Engine, client_environment, side_by_side, to_its_end
+from nxrev_runner.sandbox.docker.engine import (
+    Engine,
+    client_environment,
+    in_parallel,
+    uninterrupted,
+)
 from nxrev_runner.sandbox.docker.project import Project, new_project
 from nxrev_runner.sandbox.docker.services import (
     DockerServices,
@@ -33,8 +38,8 @@ from nxrev_runner.sandbox.docker.services import (
 )
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
 from nxrev_runner.sandbox.inside.usage import MAX_CPUS
-from nxrev_runner.sandbox.scratch import empty_runs_folder, socket_folder
-from nxrev_runner.sandbox.self_test import trial_checks
+from nxrev_runner.sandbox.self_test import doctor_checks
+from nxrev_runner.sandbox.temporary_folders import empty_runs_folder, socket_folder
 from nxrev_runner.service_client import ServiceClient
 
 # Older engines give a container no ::1. Only on demand: a kernel without IPv6 would refuse it.
@@ -65,7 +70,7 @@ class DockerBackend:
         return None
 
     def checks(self) -> list[Check]:
-        return trial_checks(self)
+        return doctor_checks(self)
 
     def prepare(self) -> dict[str, str]:
         engine = self._engine
@@ -91,7 +96,7 @@ class DockerBackend:
             sockets = stack.enter_context(socket_folder())
             start = ("up", "--detach", "--no-build", "proxy", "grader")
             up = partial(project.compose, *start, override=linked_folders(runs))
-            templates, _ = await to_its_end(side_by_side, project.templates, up)
+            templates, _ = await uninterrupted(in_parallel, project.templates, up)
             for name in ("proxy", "grader") if os.environ.get(LOG_VARIABLE) else ():
                 follow = ["docker", "logs", "--follow", project.container(name)]
                 await stack.enter_async_context(child(follow, client_environment()))
@@ -124,10 +129,10 @@ class DockerBackend:
             runs = stack.enter_context(empty_runs_folder())
             variables = {"NXREV_RUNS": str(runs), SECRET_VARIABLE: secret}
             project = await stack.enter_async_context(self._project(variables))
-            await to_its_end(project.compose, "up", "--detach", "--no-build", "grader")
+            await uninterrupted(project.compose, "up", "--detach", "--no-build", "grader")
             await stack.enter_async_context(connected(project, "grader", scratch / "grader", {}))
             services = DockerServices(project, {}, runs, scratch)
-            grader = ServiceClient("grader", services.grader_socket, secret, services.last_words)
+            grader = ServiceClient("grader", services.grader_socket, secret, services.last_message)
             async with aclosing(grader):
                 yield grader
 
@@ -136,7 +141,7 @@ class DockerBackend:
     ) -> int:
         self.prepare()
         async with self._project({}) as project:
-            templates = await to_its_end(project.templates)
+            templates = await uninterrupted(project.templates)
             async with open_box(project, templates, handout, with_services=False) as box:
                 return await box.converse(command, stdout, stderr)
 
@@ -159,7 +164,7 @@ class DockerBackend:
             try:
                 yield project
             finally:
-                await to_its_end(project.remove)
+                await uninterrupted(project.remove)
 
     def _tool_versions(self) -> dict[str, str]:
         """Read from the box's image once, since that takes a container."""

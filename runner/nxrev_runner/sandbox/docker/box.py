@@ -13,8 +13,8 @@ from typing import Any
 
 from nxrev_core.records.attempt import Json
 from nxrev_runner.sandbox.base import DecompilerServer, InsideServer
-from nxrev_runner.sandbox.children import STOP_SECONDS, Child, child
-from nxrev_runner.sandbox.docker.engine import client_environment, to_its_end
+from nxrev_runner.sandbox.child_process import STOP_SECONDS, Child, child
+from nxrev_runner.sandbox.docker.engine import client_environment, uninterrupted
 from nxrev_runner.sandbox.docker.project import LABEL, Project
 from nxrev_runner.sandbox.inside import layout
 from nxrev_runner.sandbox.piped_box import PipedBox, Wait
@@ -57,7 +57,7 @@ class _Containers:
         self._make_volume("handout", f"noexec,nosuid,nodev,mode=755,size={size}")
 
     def start_shell(self, handout: dict[str, Path]) -> None:
-        """First, because a volume in memory keeps its files only while a container has it."""
+        """It starts first: a volume in memory keeps its files only while a container has it."""
         self.start("shell")
         with tempfile.TemporaryFile() as packed:
             with tarfile.open(fileobj=packed, mode="w") as archive:
@@ -88,7 +88,7 @@ class _Containers:
             if key in template
         }
         host = self._api.create_host_config(**settings, **self._mounts(part, template))
-        # Compose has no word for this. It closes /proc/self/mem.
+        # Compose has no setting for this. It closes /proc/self/mem.
         if part == "shell":
             host["ReadonlyPaths"] = ["/proc"]
         unchecked = template.get("healthcheck", {}).get("disable")
@@ -131,11 +131,11 @@ class _Containers:
         """Returns at the latest when the container is removed."""
         try:
             status = self._api.wait(self.of(part), timeout=None)["StatusCode"]
-            if part == "shell" and status == 0:  # it leaves once the agent has gone
+            if part == "shell" and status == 0:  # it exits so once the agent has ended
                 with suppress(OSError):
                     status = self._api.wait(self.of("agent"), STOP_SECONDS)["StatusCode"]
                     part = "agent"
-            words = self._project.engine.last_words(self.of(part))
+            words = self._project.engine.last_message(self.of(part))
             reason = f"the box's {part} part ended with status {status}" + (words and f": {words}")
         except Exception:
             reason = "the Docker engine stopped answering"
@@ -169,11 +169,11 @@ async def open_box(
 ) -> AsyncIterator[PipedBox]:
     containers = _Containers(project, templates, with_services=with_services)
     try:
-        await to_its_end(containers.make_volumes, handout)
-        await to_its_end(containers.start_shell, handout)
+        await uninterrupted(containers.make_volumes, handout)
+        await uninterrupted(containers.start_shell, handout)
         if isinstance(decompiler, InsideServer):
-            await to_its_end(containers.start_decompiler, decompiler)
-        await to_its_end(containers.create, "agent")
+            await uninterrupted(containers.start_decompiler, decompiler)
+        await uninterrupted(containers.create, "agent")
         # Attached, so that the agent ends when our end of its input closes.
         command = ["docker", "start", "--attach", "--interactive", containers.of("agent")]
         async with child(command, client_environment()) as agent:
@@ -183,4 +183,4 @@ async def open_box(
             async with box.verified(with_services=with_services, services_up=services_up):
                 yield box
     finally:
-        await to_its_end(containers.remove)
+        await uninterrupted(containers.remove)

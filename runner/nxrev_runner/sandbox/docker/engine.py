@@ -117,7 +117,7 @@ class Engine:
         """Every container and volume that has this label."""
         wanted = {"label": label}
         containers = [each["Id"] for each in self.api.containers(all=True, filters=wanted)]
-        side_by_side(*(partial(self._remove, each) for each in containers))
+        in_parallel(*(partial(self._remove, each) for each in containers))
         for volume in self.api.volumes(filters=wanted)["Volumes"] or ():
             self.api.remove_volume(volume["Name"], force=True)
 
@@ -126,7 +126,7 @@ class Engine:
             self.api.kill(container)
         self.api.remove_container(container, force=True)
 
-    def last_words(self, container: str) -> str:
+    def last_message(self, container: str) -> str:
         with suppress(OSError):
             if self.api.inspect_container(container)["State"]["OOMKilled"]:
                 return "it ran out of memory"
@@ -134,14 +134,14 @@ class Engine:
         return ""
 
 
-def side_by_side(*works: Callable[[], Any]) -> list[Any]:
-    """Their results. An error is raised only once all have ended."""
+def in_parallel(*works: Callable[[], Any]) -> list[Any]:
+    """Run each in a thread, and return the results. An error is raised once all have ended."""
     with ThreadPoolExecutor() as pool:
         running = [pool.submit(work) for work in works]
     return [each.result() for each in running]
 
 
-async def to_its_end(work: Callable[..., Returned], *arguments: object) -> Returned:
+async def uninterrupted(work: Callable[..., Returned], *arguments: object) -> Returned:
     """Run a blocking call. If cancelled, wait for it, so that clean-up finds what it made."""
     # Not a task: `asyncio.run` cancels every task when a KeyboardInterrupt reaches it.
     running = asyncio.get_running_loop().run_in_executor(None, work, *arguments)

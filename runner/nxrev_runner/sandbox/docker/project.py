@@ -41,7 +41,7 @@ class Project:
                 capture_output=True,
                 text=True,
                 start_new_session=True,
-                pass_fds=[self.lock],  # should it outlive us, the reaper waits for it
+                pass_fds=[self.lock],  # the project stays locked if Compose outlives us
                 timeout=_COMPOSE_SECONDS,
                 check=False,
             )
@@ -62,7 +62,7 @@ class Project:
 
     def remove(self) -> None:
         self.engine.remove_all(f"{LABEL}={self.name}")
-        (_register() / self.name).unlink(missing_ok=True)
+        (_lock_folder() / self.name).unlink(missing_ok=True)
 
 
 def _explained(stderr: str) -> Exception:
@@ -75,24 +75,24 @@ def _explained(stderr: str) -> Exception:
     return HarnessError(f"Compose failed: {reason}")
 
 
-def _register() -> Path:
-    """A locked file for each project, which names its engine."""
+def _lock_folder() -> Path:
+    """It holds a locked file for each project, which names the project's engine."""
     return cache_dir() / "docker-projects"
 
 
 @contextmanager
 def new_project(engine: Engine, variables: dict[str, str]) -> Iterator[Project]:
     name = f"nxrev-{secrets.token_hex(5)}"
-    _register().mkdir(parents=True, exist_ok=True)
-    with (_register() / name).open("x") as entry:
+    _lock_folder().mkdir(parents=True, exist_ok=True)
+    with (_lock_folder() / name).open("x") as entry:
         fcntl.flock(entry, fcntl.LOCK_EX)
         print(engine.host, file=entry, flush=True)
         yield Project(engine, name, variables, entry.fileno())
 
 
-def reap() -> None:
-    """Costs one look into a folder unless a command has died. A silent engine is tried later."""
-    for path in _register().glob("nxrev-*"):
+def remove_abandoned_projects() -> None:
+    """Remove the containers of killed commands. If the engine is down, a later command does."""
+    for path in _lock_folder().glob("nxrev-*"):
         with suppress(Exception), path.open() as entry:
             if host := entry.read().strip():  # written after its owner took the lock
                 fcntl.flock(entry, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -17,7 +17,7 @@ from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import Json
 from nxrev_core.storage.folder import CALLS, PARTS, SUBMISSIONS
 from nxrev_runner.sandbox.base import Box, DecompilerServer
-from nxrev_runner.sandbox.children import child
+from nxrev_runner.sandbox.child_process import child
 from nxrev_runner.sandbox.docker import tunnel
 from nxrev_runner.sandbox.docker.box import open_box
 from nxrev_runner.sandbox.docker.engine import Engine, client_environment
@@ -26,14 +26,14 @@ from nxrev_runner.sandbox.piped_box import START_SECONDS, Wait
 
 _CONTROL_SOCKET = "/run/control/socket"
 # Where the caller is root in the containers' eyes, the services are nobody, in the caller's group.
-_STAND_IN = "65534:0"
+_NOBODY = "65534:0"
 
 Address = tuple[str, int]
 
 
 def service_user(engine: Engine) -> str:
     seen_as_root = os.getuid() == 0 or engine.shows_caller_as_root
-    return _STAND_IN if seen_as_root else f"{os.getuid()}:{os.getgid()}"
+    return _NOBODY if seen_as_root else f"{os.getuid()}:{os.getgid()}"
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,15 @@ class DockerServices:
         logs = [folder / CALLS, folder / SUBMISSIONS, folder / PARTS]
         for log in logs:
             log.touch()
-        if service_user(self.project.engine) == _STAND_IN:
+        if service_user(self.project.engine) == _NOBODY:
             way = [path for path in (folder, *folder.parents) if path.is_relative_to(self.runs)]
             for path in way:
                 _open_to_group(path, stat.S_IXGRP)
             for log in logs:
                 _open_to_group(log, stat.S_IRGRP | stat.S_IWGRP)
 
-    def last_words(self, service: str) -> str:
-        return self.project.engine.last_words(self.project.container(service))
+    def last_message(self, service: str) -> str:
+        return self.project.engine.last_message(self.project.container(service))
 
     def box(
         self, handout: dict[str, Path], decompiler: DecompilerServer
@@ -133,7 +133,7 @@ async def connected(
             async with asyncio.timeout(START_SECONDS):
                 greeting = await far.output.readline()
         if greeting != tunnel.READY:
-            words = project.engine.last_words(container) or far.last_words()
+            words = project.engine.last_message(container) or far.last_message()
             raise HarnessError(f"the {service} did not start: {words or 'it said nothing'}")
         line = tunnel.Tunnel((far.output, far.input), targets, inner=False)
         serving = asyncio.create_task(line.serve())

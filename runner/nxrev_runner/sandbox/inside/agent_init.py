@@ -216,8 +216,8 @@ def _run_agent(launch: dict[str, Any]) -> None:
     )
     assert process.stdin and process.stdout and process.stderr
     _in_background(_watch_agent, process)
-    last_words: deque[bytes] = deque(maxlen=20)
-    listener = _in_background(last_words.extend, process.stderr)
+    last_message: deque[bytes] = deque(maxlen=20)
+    listener = _in_background(last_message.extend, process.stderr)
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(launch["prompt"].encode(errors="replace"))
     while line := process.stdout.readline(layout.MAX_EVENT):
@@ -228,7 +228,7 @@ def _run_agent(launch: dict[str, Any]) -> None:
     status = process.wait()
     _agent_runs.clear()
     listener.join(timeout=1)
-    _tell(exit=status, stderr=b"".join(last_words)[-4000:].decode(errors="replace"))
+    _tell(exit=status, stderr=b"".join(last_message)[-4000:].decode(errors="replace"))
 
 
 if __name__ == "__main__":

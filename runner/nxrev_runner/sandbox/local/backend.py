@@ -17,12 +17,12 @@ from nxrev_core.records.control import SECRET_VARIABLE
 from nxrev_core.storage.cache import cache_dir
 from nxrev_runner.agents import AGENTS
 from nxrev_runner.sandbox.base import Box, Check, DecompilerServer, InsideServer, Services
-from nxrev_runner.sandbox.children import Child, child
+from nxrev_runner.sandbox.child_process import Child, child
 from nxrev_runner.sandbox.inside.toolbox import VERSIONS
 from nxrev_runner.sandbox.local import bubblewrap, machine
 from nxrev_runner.sandbox.piped_box import START_SECONDS, PipedBox, Wait
-from nxrev_runner.sandbox.scratch import socket_folder
-from nxrev_runner.sandbox.self_test import trial_checks
+from nxrev_runner.sandbox.self_test import doctor_checks
+from nxrev_runner.sandbox.temporary_folders import socket_folder
 
 # What a service needs to find Python's packages and to trust the user's certificates.
 _INHERITED = (
@@ -50,7 +50,7 @@ class LocalBackend:
         return machine.obstacle()
 
     def checks(self) -> list[Check]:
-        checks = trial_checks(self)
+        checks = doctor_checks(self)
         if checks[0].detail == machine.APPARMOR_OBSTACLE:
             checks.append(Check("AppArmor", False, machine.apparmor_remedy()))
         return checks
@@ -148,8 +148,8 @@ class _LocalServices:
     def admit(self, folder: Path) -> None:
         pass  # they run as the user
 
-    def last_words(self, service: str) -> str:
-        return self.children[service].last_words()
+    def last_message(self, service: str) -> str:
+        return self.children[service].last_message()
 
     @asynccontextmanager
     async def box(
@@ -169,4 +169,4 @@ async def _until_listening(name: str, service: Child, socket: Path) -> None:
         else:
             writer.close()
             return
-    raise HarnessError(f"the {name} did not start: {service.last_words() or 'it said nothing'}")
+    raise HarnessError(f"the {name} did not start: {service.last_message() or 'it said nothing'}")

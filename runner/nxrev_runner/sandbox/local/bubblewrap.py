@@ -27,7 +27,7 @@ class BoxPlan:
 
 
 def outer_sandbox(bwrap: str) -> list[str]:
-    """It hides nothing. It is there to allow mounts, and to end all that runs in it."""
+    """A sandbox that hides no file. It allows mounts, and its end ends every process in it."""
     return [
         *(bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
         *("--unshare-pid", "--as-pid-1", "--unshare-net", "--die-with-parent"),

@@ -49,7 +49,7 @@ def main() -> None:
                 stderr=file,
             )
         parts[process.pid] = name, log, process
-    # The shell leaves quietly once the agent has gone, and may be the first to be seen.
+    # The shell exits with 0 once the agent has ended, so that exit is never the cause.
     while (ended := os.wait())[0] not in parts or (parts[ended[0]][0], ended[1]) == ("shell", 0):
         pass
     name, log, _ = parts[ended[0]]

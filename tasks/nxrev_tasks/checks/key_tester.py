@@ -1,4 +1,4 @@
-"""A key, asked the way that the grader asks it."""
+"""Try answers on a key, as the grader would."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class BrokenKeyError(Exception):
 
 
 @dataclass(frozen=True)
-class Judge:
+class KeyTester:
     key: AnswerKey
     flag_format: str | None
     check: CheckAnswer
@@ -33,7 +33,7 @@ class Judge:
 
     @property
     def is_programmed(self) -> bool:
-        """Someone wrote this key's logic, so it may be too lax; and each question is a process."""
+        """Whether it is a regex or a checker, which may be too lax and costs a process to ask."""
         return bool(self.key.regex or self.key.checker)
 
     @property

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from nxrev_core.storage.folder import AttemptFolder, lock_folder
-from nxrev_runner.sandbox.scratch import socket_folder
+from nxrev_runner.sandbox.temporary_folders import socket_folder
 
 DIES_AT_ONCE = """
 import os
-from nxrev_runner.sandbox.scratch import socket_folder
+from nxrev_runner.sandbox.temporary_folders import socket_folder
 with socket_folder() as folder:
     print(folder, flush=True)
     os._exit(0)

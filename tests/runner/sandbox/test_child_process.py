@@ -2,7 +2,7 @@ import asyncio
 import os
 import signal
 
-from nxrev_runner.sandbox.children import child
+from nxrev_runner.sandbox.child_process import child
 
 
 def test_a_death_is_seen_though_a_grandchild_keeps_the_pipes_open():

@@ -1,4 +1,4 @@
-"""Child processes that end with us, however we end: each exits when its input closes."""
+"""Child processes that exit when their input closes, and so never outlive the runner."""
 
 import asyncio
 import logging
@@ -23,14 +23,16 @@ class Child:
         self._said: deque[bytes] = deque(maxlen=4)
         self._listening = asyncio.create_task(self._listen())
 
-    def last_words(self) -> str:
+    def last_message(self) -> str:
+        """The last line of its standard error."""
         said = b"".join(self._said).decode(errors="replace")
         return one_line(said.strip().rpartition("\n")[2])
 
     async def death(self) -> str:
+        """Wait until it has ended, and say why."""
         status = await self._exit()
-        await asyncio.wait([self._listening], timeout=_POLL_SECONDS)  # for its last words
-        return self.last_words() or f"killed, or ended with status {status}"
+        await asyncio.wait([self._listening], timeout=_POLL_SECONDS)  # for its last message
+        return self.last_message() or f"killed, or ended with status {status}"
 
     async def stop(self) -> None:
         self.input.close()

@@ -20,7 +20,7 @@ from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.base import InsideServer
 from nxrev_runner.sandbox.docker import box, images
-from nxrev_runner.sandbox.docker.engine import Engine, to_its_end
+from nxrev_runner.sandbox.docker.engine import Engine, uninterrupted
 from nxrev_runner.sandbox.docker.project import Project, new_project
 from nxrev_runner.sandbox.docker.services import service_user
 from support.command import FLAG, KEY, User, docker_objects, docker_project, wait_for
@@ -183,7 +183,7 @@ def test_clean_up_waits_for_a_call_however_often_every_task_is_cancelled():
 
     async def command():
         try:
-            await to_its_end(create)
+            await uninterrupted(create)
         finally:
             order.append("cleaned up")
 

@@ -1,4 +1,4 @@
-"""A private folder for one command's sockets. The next command removes those of dead ones."""
+"""Folders that last as long as one command."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ _MAX_PARENT = 50  # a socket's whole path must fit in about 100 bytes
 
 @contextmanager
 def socket_folder() -> Iterator[Path]:
+    """A private one. This also removes those that killed commands have left."""
     parent = Path(tempfile.gettempdir()).resolve()
     if len(os.fsencode(parent)) > _MAX_PARENT:
         parent = Path("/tmp")
@@ -26,7 +27,7 @@ def socket_folder() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     with lock_folder(folder, wait=True):
         try:
-            (folder / "held").touch()  # or one left before its first socket would stay for ever
+            (folder / "held").touch()  # an empty folder is never taken for abandoned
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
