@@ -54,6 +54,7 @@ lint:
 # Figures for docs/performance.md. Peers are installed into the cache on first use.
 bench: setup
 	.venv/bin/python bench/decompiler.py
+	.venv/bin/python bench/decompiler_engines.py
 	.venv/bin/python bench/decompiler_coverage.py
 	.venv/bin/python bench/rescore.py
 	.venv/bin/python bench/report.py

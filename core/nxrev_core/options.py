@@ -66,7 +66,7 @@ OPTIONS = {
         float, "T", "[default: the model's]", "a number from 0 to 2", {"ge": 0, "le": 2}
     ),
     "agent": _choice(f"[default: {DEFAULT_AGENT}]", DEFAULT_AGENT, "loop"),
-    "decompiler": _choice("[default: native]", "native", "none"),
+    "decompiler": _choice("[default: native]", "native", "ghidra", "none"),
     "prompt": Option(Path, "FILE", "A Jinja template in place of ours.", "a template's path", {}),
     "closed_book": Option(
         bool, None, "Only the description: no file, shell or decompiler.", "true or false", {}

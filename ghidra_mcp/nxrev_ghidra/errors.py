@@ -14,3 +14,10 @@ class DecompilerFailure(ToolError):
 
 class Unsupported(Exception):
     """The file is no program that we can load. The message says why, as a clause."""
+
+
+class AnalysisFailure(Unsupported):
+    """The file was loaded, but the engine did not get through it."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"its analysis broke off ({cause})")

@@ -9,6 +9,8 @@ _RESERVED = re.compile(
     r"\d.*|(u?int|float|xunknown|wchar)\d+|void|bool|char|code|s?size_t|c_u?long|FILE|struct|union"
     r"|enum|typedef|extern|static|auto|register|const|restrict|volatile|inline|"
 )
+# A name that Ghidra makes up: DAT_00104010, PTR_puts_00104018, s_Wrong!_00102004.
+MADE_UP_NAME = re.compile(r"_?(?:s|u|[A-Z][A-Z\d]+)_(?:\S*_)?([0-9a-f]{8,16})")
 
 
 def identifier(text: str) -> str:

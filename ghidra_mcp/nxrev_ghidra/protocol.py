@@ -90,6 +90,10 @@ class DecompilerEngine(Protocol):
     def formats(self) -> str:
         """What it loads, as it ends the sentence "it is not ...": "an ELF or PE file"."""
 
+    @property
+    def is_slow(self) -> bool:
+        """If so, every file is analysed before the agent's clock starts."""
+
     def self_check(self) -> None:
         """Raise, with the reason, unless the engine works."""
 

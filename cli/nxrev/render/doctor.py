@@ -7,6 +7,7 @@ from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.text import printable
 from nxrev_runner.attempt.options import REFERENCE, find_key, model_from, upstream_for
+from nxrev_runner.decompilers.ghidra.checks import full_ghidra_checks
 from nxrev_runner.live_check import try_model
 from nxrev_runner.sandbox import all_backends
 from nxrev_runner.sandbox.base import Check
@@ -23,12 +24,15 @@ def examine() -> None:
         failed = [check for check in checks if not check.ok]
         problems += failed
         if not failed:
-            working.append(backend.name)
+            working.append(backend)
+    console.print("Full Ghidra, for --decompiler ghidra only", style="bold")
+    for check in full_ghidra_checks(working):
+        console.print(_row(check))
     console.print("Models", style="bold")
     console.print(_row(_key_check()))
     if not working:
         raise UsageError(f"no back end works here: {problems[0].detail}")
-    console.print(f"Ready on: {', '.join(working)}")
+    console.print(f"Ready on: {', '.join(backend.name for backend in working)}")
 
 
 def examine_model(name: str | None, base_url: str | None, *, live: bool) -> None:

@@ -64,7 +64,9 @@ def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool)
         say(line)
     planned, found = resolved.sweep, list(estimates(resolved, say))
     total = len(planned.cells())
-    jobs = request.jobs or ("the cluster's number" if place.scheduler else machine_capacity())
+    jobs = request.jobs or (
+        "the cluster's number" if place.scheduler else machine_capacity(planned.each_setup())
+    )
     lines = [
         _title(planned),
         f"tasks: {one_line(', '.join(planned.tasks), 2000)}",

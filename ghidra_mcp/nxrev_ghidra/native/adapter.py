@@ -26,6 +26,7 @@ class NativeProgram(Analysis):
 
 class NativeEngine:
     formats = "an ELF or PE file"
+    is_slow = False
 
     @property
     def version(self) -> str:

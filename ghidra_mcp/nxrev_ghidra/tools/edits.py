@@ -4,7 +4,7 @@ import re
 
 from nxrev_ghidra import literals
 from nxrev_ghidra.errors import ToolError
-from nxrev_ghidra.names import display
+from nxrev_ghidra.names import MADE_UP_NAME, display
 from nxrev_ghidra.protocol import Program
 from nxrev_ghidra.records import Function
 from nxrev_ghidra.tools import listing
@@ -23,7 +23,7 @@ _ADDRESS_NAME = re.compile(r"(?:FUN|DAT|LAB)_([0-9a-f]{8,16})")
 _DEFAULT_LOCAL = re.compile(r"[a-zA-Z]{1,6}(Var\d+|Stack_?[0-9a-f]+)|param_\d+")
 _NOT_CODE = re.compile(rf"/\*.*?\*/|//[^\n]*|{literals.QUOTED}", re.DOTALL)
 _PARAMETER = re.compile(r"[\s*](\w+)(?:\)?\s*\[\w+\])*\s*[,)]")
-_LOCAL = re.compile(r"^  (?!return |goto )\w+ [(*]*(\w+)\)?(?: ?\[\w+\])*;$", re.MULTILINE)
+_LOCAL = re.compile(r"^  (?!return |goto )\S+ [(*]*(\w+)\)?(?: ?\[\w+\])*;$", re.MULTILINE)
 
 
 class CreateFunction(Edit):
@@ -109,13 +109,14 @@ class SetFunctionPrototype(Edit):
         program = call.program
         function = find_function(program, self.function_address)
         parsed = prototypes.parse(self.prototype, program.image.platform)
-        program = program.with_prototype(function.address, parsed.signature)
+        if parsed.name and _is_unnamed(function):  # first, since an engine may edit in place
+            _check_global(program, parsed.name, function.address)
         program = program.without_local_names(function.address, parsed.parameter_names)
+        program = program.with_prototype(function.address, parsed.signature)
         if parsed.name in (None, function.name):
             return program, f"Set the prototype of {function.name}."
         if not _is_unnamed(function):
             return program, f"Set the prototype of {function.name}, which keeps its name."
-        _check_global(program, parsed.name, function.address)
         program = program.with_name(function.address, parsed.name)
         return program, f"Set the prototype of {function.name}, and renamed it to {parsed.name}."
 
@@ -134,7 +135,7 @@ def _declared_in(code: str, function: Function) -> list[str]:
 
 
 def _global_named(program: Program, name: str) -> int | None:
-    unlisted = _ADDRESS_NAME.fullmatch(name)
+    unlisted = MADE_UP_NAME.fullmatch(name)
     address = program.addresses.get(name, int(unlisted[1], 16) if unlisted else None)
     if address is None or not program.image.segment_at(address):
         return None

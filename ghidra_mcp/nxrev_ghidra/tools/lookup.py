@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from nxrev_ghidra.errors import ToolError
-from nxrev_ghidra.names import display
+from nxrev_ghidra.names import MADE_UP_NAME, display
 from nxrev_ghidra.protocol import Program
 from nxrev_ghidra.records import Function
 
@@ -57,7 +57,7 @@ def _readings(program: Program, text: str) -> list[int]:
         name, offset = match[1], int(match[2], 16)
     if name in program.addresses:
         return [program.addresses[name] + offset]
-    if number := _ADDRESS.fullmatch(name):
+    if number := _ADDRESS.fullmatch(name) or MADE_UP_NAME.fullmatch(name):
         address = int(number[1], 16) + offset
         return [address, address + program.image.shift]
     if name == "main" and program.main is not None:  # it may have another name, as in Go

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Self, TypeVar
 
-from nxrev_ghidra.errors import DecompilerFailure, ToolError, Unsupported
+from nxrev_ghidra.errors import AnalysisFailure, DecompilerFailure, ToolError, Unsupported
 from nxrev_ghidra.protocol import DecompilerEngine, Program
 from nxrev_ghidra.records import ProgramSource, RawCode
 
@@ -114,7 +114,7 @@ class TargetFile:
             raise
         except Exception as error:
             logging.getLogger(__name__).exception("the analysis of %s failed", self.name)
-            raise Unsupported(f"its analysis broke off ({type(error).__name__})") from error
+            raise AnalysisFailure(type(error).__name__) from error
         self.code_size = sum(map(len, program.image.code))
         return program
 
@@ -171,6 +171,13 @@ class Workspace:
         """Analyse a lone binary while the model thinks. Of several, most are never asked for."""
         if len(self._binaries) == 1:
             self._binaries[0].start_analysis()
+
+    def get_ready(self) -> None:
+        """Raise, with the reason, unless an attempt can start."""
+        self.engine.self_check()
+        for target in self._binaries if self.engine.is_slow else ():
+            if isinstance(error := target.start_analysis().exception(), AnalysisFailure):
+                raise DecompilerFailure(f"on {target.name}: {error}")
 
     def has_header(self, content: bytes) -> bool:
         """Whether it is in a format of its own, and so most likely no raw code."""

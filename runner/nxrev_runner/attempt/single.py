@@ -14,6 +14,7 @@ from nxrev_runner.attempt.orphans import close_orphans
 from nxrev_runner.attempt.reference import reference_script
 from nxrev_runner.attempt.services import Harness, open_harness
 from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.decompilers import preflight
 from nxrev_runner.interrupt import (
     Interrupt,
     InterruptedSetupError,
@@ -38,6 +39,8 @@ def run_single(
         mark_earlier_attempts(runs, [task])
         backend = choose_backend(backend_name, observer.say)
         prepared = prepare(task, observer.say)
+        preflight.check_task(setup, prepared, observer.say)
+        preflight.install([setup], observer.say)
         script = reference_script(prepared, setup) if setup.model.scripted else None
         plan = Plan(setup, prepared, script)
         opening = open_harness(backend, backend.prepare(), runs, upstream, box_first=True)

@@ -3,11 +3,13 @@
 from nxrev_core.records.setup import Setup
 from nxrev_runner.decompilers.base import Decompiler
 from nxrev_runner.decompilers.external.server import ExternalDecompiler, chosen_command
+from nxrev_runner.decompilers.ghidra import FullDecompiler
 from nxrev_runner.decompilers.native import NativeDecompiler
 from nxrev_runner.decompilers.none import NoDecompiler
 
 DECOMPILERS: dict[str, Decompiler] = {
     "native": NativeDecompiler(),
+    "ghidra": FullDecompiler(),
     "none": NoDecompiler(),
 }
 

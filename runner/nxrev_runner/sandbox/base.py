@@ -39,8 +39,9 @@ class InsideServer:
 
     tools: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
-    folders: tuple[str, ...] = ()  # of this machine, which it may read too
+    folders: tuple[str, ...] = ()  # or files of this machine, which it may read too
     environment: dict[str, str] = field(default_factory=dict)
+    analysis_seconds: float = 0  # how much longer than the rest of the box it may take to start
 
 
 class OutsideServer(Protocol):

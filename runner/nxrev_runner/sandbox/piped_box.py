@@ -59,7 +59,8 @@ class PipedBox:
             if services_up:
                 await services_up()  # it has a limit of its own, and names the service
             if with_services:
-                await _in_time(self._verify_services())
+                inside = self._decompiler if isinstance(self._decompiler, InsideServer) else None
+                await _in_time(self._verify_services(), inside.analysis_seconds if inside else 0)
             yield self
             if self._death.done():  # the model may have been affected before the runner knew
                 raise HarnessError(self._death.result())
@@ -174,12 +175,13 @@ class PipedBox:
             self._cpu_waits[message["alive"]] = message["cpu_wait"]
 
 
-async def _in_time(check: Awaitable[None]) -> None:
+async def _in_time(check: Awaitable[None], extra: float = 0) -> None:
+    seconds = START_SECONDS + extra
     try:
-        async with asyncio.timeout(START_SECONDS):
+        async with asyncio.timeout(seconds):
             await check
     except TimeoutError:
-        raise HarnessError(f"the box did not start in {START_SECONDS} s") from None
+        raise HarnessError(f"the box did not start in {seconds:g} s") from None
 
 
 async def _first(*deaths: Awaitable[str]) -> str:

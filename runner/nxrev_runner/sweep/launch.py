@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from nxrev_core.errors import KeyRefusedError, UsageError
@@ -19,6 +19,7 @@ from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_runner.attempt.reference import reference_script
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.attempt.single import runs_directory
+from nxrev_runner.decompilers import preflight
 from nxrev_runner.interrupt import (
     Interrupt,
     InterruptedSetupError,
@@ -34,7 +35,7 @@ from nxrev_runner.sweep.planning.resolve import Resolved, resolve
 from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
 from nxrev_runner.sweep.scheduling.driver import Driver
 from nxrev_runner.sweep.scheduling.executor import Executor
-from nxrev_runner.sweep.scheduling.local import LocalExecutor
+from nxrev_runner.sweep.scheduling.local import LocalExecutor, machine_capacity
 from nxrev_tasks.library import prepare
 
 
@@ -123,6 +124,7 @@ class _Invocation:
 
     def _plans(self, say: Callable[[str], None]) -> dict[Cell, Plan]:
         sweep, plans = self.state.sweep, {}
+        say_once = cache(say)
         for task in self._resolved.tasks:
             try:
                 prepared = prepare(task, say)
@@ -132,6 +134,7 @@ class _Invocation:
             for setup in sweep.each_setup():
                 render_prompt(task, prepared.files, setup)  # a template that fails stops all
                 try:
+                    preflight.check_task(setup, prepared, say_once)
                     script = reference_script(prepared, setup) if setup.model.scripted else None
                 except UsageError as error:
                     self.state.problems.append(str(error))
@@ -153,8 +156,10 @@ class _Invocation:
         used = {entry.attempt.backend for entry in self._scored.values()}
         if used and backend.name not in used:
             conditions.refuse(sweep.name, [f"the back end was {min(used)}, is now {backend.name}"])
+        preflight.install(sweep.each_setup(), say)
+        capacity = machine_capacity(sweep.each_setup())
         opening = partial(open_harness, backend, backend.prepare(), place.runs, upstream)
-        return aclosing(LocalExecutor(opening, self._dollars_left, say))
+        return aclosing(LocalExecutor(opening, capacity, self._dollars_left, say))
 
     async def _execute(
         self,

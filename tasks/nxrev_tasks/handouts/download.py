@@ -27,7 +27,7 @@ class _PassingError(TransferError):
         self.pause = max(pause, PAUSE_SECONDS)
 
 
-def get(url: str, say: Callable[[str], None]) -> bytes:
+def get(url: str, say: Callable[[str], None], limit: int | None = None) -> bytes:
     from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
     def announce(state: Any) -> None:
@@ -44,10 +44,10 @@ def get(url: str, say: Callable[[str], None]) -> bytes:
         before_sleep=announce,
         reraise=True,
     )
-    return retrying(_get_once, url, say)
+    return retrying(_get_once, url, say, limit or MAX_HANDOUT_BYTES)
 
 
-def _get_once(url: str, say: Callable[[str], None]) -> bytes:
+def _get_once(url: str, say: Callable[[str], None], limit: int) -> bytes:
     import httpx  # slow to import, and needed once in a task's life
 
     content, told = bytearray(), time.monotonic()
@@ -58,8 +58,8 @@ def _get_once(url: str, say: Callable[[str], None]) -> bytes:
             total = int(response.headers.get("content-length", 0))
             for chunk in response.iter_bytes():
                 content += chunk
-                if max(total, len(content)) > MAX_HANDOUT_BYTES:
-                    raise TransferError(f"the download is over {MAX_HANDOUT_BYTES >> 20} MiB")
+                if max(total, len(content)) > limit:
+                    raise TransferError(f"the download is over {limit >> 20} MiB")
                 if time.monotonic() - told >= PROGRESS_SECONDS:
                     told, done = time.monotonic(), response.num_bytes_downloaded
                     say(f"  {done >> 10:,} KiB" + (f" ({done / total:.0%})" if total else ""))

@@ -3,20 +3,18 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pytest
 from mcp import Client, StdioServerParameters
 
 from nxrev_ghidra.errors import ToolError
 from nxrev_ghidra.tools import registry
+from support.ghidra_server import COMMAND, request, serving
 
-COMMAND = [sys.executable, "-m", "nxrev_ghidra"]
 ARGUMENTS = {
     "overview": "offset",
     "list_functions": "offset limit",
@@ -45,29 +43,6 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.002)
     return result
-
-
-@contextmanager
-def serving(program, **environment):
-    with tempfile.TemporaryDirectory() as folder:  # short, as a socket's path must be
-        socket = Path(folder, "mcp.sock")
-        server = subprocess.Popen([*COMMAND, "--socket", socket, program], env=environment)
-        try:
-            wait_for(socket.exists)
-            transport = httpx.HTTPTransport(uds=str(socket))
-            with httpx.Client(
-                transport=transport, base_url="http://127.0.0.1:8402", timeout=60
-            ) as client:
-                yield server, client
-        finally:
-            server.kill()
-            server.wait()
-
-
-def request(client, method, **params):
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-    accept = {"Accept": "application/json, text/event-stream"}
-    return client.post("/mcp", json=message, headers=accept).json()["result"]
 
 
 def decompile_main(client):

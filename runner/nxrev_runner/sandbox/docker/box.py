@@ -5,7 +5,7 @@ import secrets
 import tarfile
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -70,24 +70,31 @@ class _Containers:
             self._api.put_archive(self.of("shell"), layout.HANDOUT, packed)
 
     def start_decompiler(self, server: InsideServer) -> None:
-        name = TEMPLATES["ghidra"]
-        command = ["python", *layout.DECOMPILER_ARGUMENTS, *server.arguments]
-        self._templates = self._templates | {name: self._templates[name] | {"command": command}}
-        self.start("ghidra")
+        self.start(
+            "ghidra",
+            [
+                {"Type": "bind", "Source": path, "Target": path, "ReadOnly": True}
+                for path in server.folders
+            ],
+            command=["python", *layout.DECOMPILER_ARGUMENTS, *server.arguments],
+            environment=server.environment,
+        )
 
-    def start(self, part: str) -> None:
-        self.create(part)
+    def start(self, part: str, mounts: Sequence[Json] = (), **overrides: Any) -> None:
+        self.create(part, mounts, **overrides)
         self._api.start(self.of(part))
         threading.Thread(target=self._await_death, args=[part], daemon=True).start()
 
-    def create(self, part: str) -> None:
-        template = self._templates[TEMPLATES[part]]
+    def create(self, part: str, mounts: Sequence[Json] = (), **overrides: Any) -> None:
+        template = self._templates[TEMPLATES[part]] | overrides
         settings = {
             name: form(template[key])
             for key, (name, form) in HOST_SETTINGS.items()
             if key in template
         }
-        host = self._api.create_host_config(**settings, **self._mounts(part, template))
+        host = self._api.create_host_config(
+            mounts=list(mounts), **settings, **self._mounts(part, template)
+        )
         # Compose has no setting for this. It closes /proc/self/mem.
         if part == "shell":
             host["ReadonlyPaths"] = ["/proc"]
@@ -97,6 +104,7 @@ class _Containers:
             template.get("command"),
             name=self.of(part),
             hostname="box",
+            environment=template.get("environment"),
             user=template["user"],
             labels=self._labels,
             host_config=host,

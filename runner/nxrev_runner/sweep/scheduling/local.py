@@ -2,17 +2,19 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
 
 from nxrev_core.records.attempt import ModelSettings
+from nxrev_core.records.setup import Setup
 from nxrev_core.rules.meter import spent
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_runner.attempt.execution import Observer, StoredResult, run_attempt
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.decompilers.preflight import extra_memory
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sweep.scheduling.executor import Job
 
@@ -20,15 +22,16 @@ ATTEMPT_BYTES = 2 << 30  # an allowance for the agent, the decompiler and a solv
 _CGROUP = Path("/sys/fs/cgroup")
 
 
-def machine_capacity() -> int:
+def machine_capacity(setups: Iterable[Setup]) -> int:
     """An idle core and enough memory for each attempt, so that none is slowed by its neighbours."""
+    needed = ATTEMPT_BYTES + extra_memory(setups)
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     idle = round(min(cores, (os.cpu_count() or cores) - os.getloadavg()[0]))
-    bounds = [idle, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // ATTEMPT_BYTES]
+    bounds = [idle, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // needed]
     # A container's own limits. Without one, these files are missing or say "max".
     with suppress(OSError, ValueError):
-        bounds.append(int((_CGROUP / "memory.max").read_text()) // ATTEMPT_BYTES)
+        bounds.append(int((_CGROUP / "memory.max").read_text()) // needed)
     with suppress(OSError, ValueError):
         quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
         bounds.append(quota // period)
@@ -41,10 +44,11 @@ class LocalExecutor:
     def __init__(
         self,
         opening: Callable[[], AbstractAsyncContextManager[Harness]],
+        capacity: int,
         dollars_left: float | None,
         say: Callable[[str], None],
     ) -> None:
-        self.capacity = machine_capacity()
+        self.capacity = capacity
         self._opening = opening
         self._dollars_left = dollars_left
         self._say = say
