@@ -1,13 +1,16 @@
 """However an attempt is ended, it gets a record and leaves nothing running."""
 
 import os
+import shlex
 import signal
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 import nxrev
+from nxrev_runner.agents.tools import DECOMPILE
 from nxrev_runner.attempt import ending
 from support.command import (
     KEY,
@@ -19,6 +22,8 @@ from support.command import (
     wait_for,
 )
 from support.upstream import MODEL, Say, Tool, Upstream
+
+SMALL = Path(__file__).parents[1] / "support/small_ghidra.py"
 
 
 @contextmanager
@@ -131,8 +136,9 @@ def test_a_service_that_dies_is_a_fault_with_its_name(user_of_each_backend, modu
     [
         ("/loop.py\0", Say("I give up."), "stopped", ""),
         ("\0-m\0nxrev_ghidra\0", Say(tools=[Tool("ghidra_overview")]), "harness", "the decompiler"),
+        (SMALL.name, Say(tools=[Tool(DECOMPILE, name="main")]), "harness", "the decompiler"),
     ],
-    ids=["agent", "decompiler"],
+    ids=["agent", "decompiler", "external"],
 )
 def test_a_process_that_hangs_is_not_left_to_the_clock(
     user, monkeypatch, program, reply, cause, message
@@ -149,6 +155,9 @@ def test_a_process_that_hangs_is_not_left_to_the_clock(
         return reply
 
     monkeypatch.chdir(user.home)
+    if program == SMALL.name:
+        words = [sys.executable, str(SMALL), "note.json", "{files}"]
+        monkeypatch.setenv("NXREV_GHIDRA_SERVER", shlex.join(words))
     monkeypatch.setattr(ending, "HUNG_SECONDS", 10)
     with Upstream([freeze]) as upstream:
         result = nxrev.run(
