@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Say = Callable[[str], None]
 
+_UNSCORED = (Outcome.FAULT, Outcome.UNGRADED)
 _log = logging.getLogger(__name__)
 
 
@@ -94,8 +95,7 @@ def audit_logs(
 
 
 def audit_sweep(sweep: Sweep, entries: Iterable[Entry], say: Say) -> list[Audit]:
-    unscored = (Outcome.FAULT, Outcome.UNGRADED)
-    scored = [each.folder.path for each in entries if each.result.outcome not in unscored]
+    scored = [each.folder.path for each in entries if each.result.outcome not in _UNSCORED]
     return [found for _, found in audit_logs(scored, _keys_of([sweep]), say)]
 
 
@@ -111,7 +111,7 @@ def current_audits(
     for run in runs:
         found, path = None if _rescored_since_audit(run) else run.audit, run.folder.path
         is_current = found and [each.version for each in found.lenses[:1]] == [rules.VERSION]
-        if not is_current and run.result.outcome is not Outcome.FAULT:
+        if not is_current and run.result.outcome not in _UNSCORED:
             failed = "nxrev: its earlier audit stands" if found else "nxrev: not audited"
             try:
                 trace = formats.load(path, keys())

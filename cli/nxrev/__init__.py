@@ -1,5 +1,6 @@
 """Measure how well LLM agents reverse-engineer programs that they may not run."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from nxrev_core.options import OPTIONS
 if TYPE_CHECKING:
     from nxrev_runner.attempt.execution import StoredResult
 
-__all__ = ["UsageError", "run"]
+__all__ = ["UsageError", "load", "run"]
 
 
 @takes_options(lambda name: OPTIONS[name].kind | None)
@@ -41,3 +42,18 @@ def run(
         backend,
         Observer(),
     )
+
+
+def load(
+    runs: str | os.PathLike[str] = "runs", *, show_flags: bool = False, show_seeds: bool = False
+) -> list[dict[str, Any]]:
+    """One flat row for each finished attempt, oldest first, with the columns of the CSV export.
+
+    `pandas.DataFrame` takes the list as it is. A folder without attempts raises `UsageError`.
+    """
+    from nxrev_core.storage.places import expanded
+    from nxrev_report.attempts.disclosure import Disclosure
+    from nxrev_report.pipeline import flat_rows
+
+    disclosure = Disclosure(flags=show_flags, seeds=show_seeds)
+    return flat_rows(expanded(os.fspath(runs)), disclosure, logging.getLogger(__name__).warning)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nxrev_audit.pipeline import current_audits
 from nxrev_core.errors import UsageError
+from nxrev_core.records.attempt import Json
 from nxrev_report.attempts.disclosure import Disclosure
 from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.attempts.grouping import GroupedAttempt, grouped
@@ -35,12 +36,25 @@ def export(
 ) -> tuple[LoadedRuns, int]:
     """What was exported, and into how many files."""
     write = _writer(kind)
+    loaded, attempts = _to_export(runs, replace(filters, ungraded=kind == "csv"), disclosure, warn)
+    return loaded, write(attempts, out, ExportOptions(disclosure, warn))
+
+
+def flat_rows(runs: Path, disclosure: Disclosure, warn: Warn) -> list[Json]:
+    """The CSV's rows as values, for every finished attempt."""
+    _, attempts = _to_export(runs, AttemptFilters(scripted=True, ungraded=True), disclosure, warn)
+    return list(csv_table.flat_rows(attempts, ExportOptions(disclosure, warn)))
+
+
+def _to_export(
+    runs: Path, filters: AttemptFilters, disclosure: Disclosure, warn: Warn
+) -> tuple[LoadedRuns, list[GroupedAttempt]]:
     # The audit finds the flags that were never submitted, which must be masked too.
     loaded = _audited(load_runs(runs, filters, disclosure, warn), warn)
     attempts = grouped(loaded.rows)
     for note in on_changed_keys(attempts):
         warn(note)
-    return loaded, write(attempts, out, ExportOptions(disclosure, warn))
+    return loaded, attempts
 
 
 def _audited(loaded: LoadedRuns, warn: Warn) -> LoadedRuns:

@@ -23,6 +23,7 @@ ENDS = {
     "N": {"outcome": "no_answer", "cause": "stopped"},
     "R": {"outcome": "no_answer", "cause": "content_filter"},
     "X": {"outcome": "fault", "cause": "provider"},
+    "U": {"outcome": "ungraded", "cause": "submitted"},
     "H": {"outcome": "fault", "cause": "harness"},
 }
 

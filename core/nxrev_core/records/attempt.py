@@ -147,6 +147,7 @@ class Attempt(Stored):
     id: str
     started_at: datetime
     sweep: str | None = None
+    sweep_started_at: datetime | None = None  # tells sweeps of one name apart
     variant: str | None = None
     repeat: int = 1
     model: ModelSettings

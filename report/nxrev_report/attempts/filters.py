@@ -1,5 +1,6 @@
 """The options by which `report` and `export` choose attempts."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,13 +19,14 @@ class AttemptFilters:
     suites: tuple[ReportSuite, ...] = ()
     models: tuple[str, ...] = ()  # labels or ids
     scripted: bool = False  # else they are kept only if named, or if there is nothing else
+    ungraded: bool = False  # also those that wait for a key
 
     def tests(
         self, rows: Sequence[AttemptRow]
     ) -> Iterator[tuple[str, Callable[[AttemptRow], bool]]]:
         """Each option that was given, and whether it keeps a row."""
         if self.sweeps:
-            sweeps = _known("sweep", self.sweeps, {row.attempt.sweep for row in rows})
+            sweeps = stored_names("sweep", self.sweeps, {row.attempt.sweep for row in rows})
             yield "--sweep", lambda row: row.attempt.sweep in sweeps
         if since := self.since:
             yield "--since", lambda row: row.started_at >= since
@@ -36,7 +38,9 @@ class AttemptFilters:
                     raise UsageError(f"there is no suite {name!r}{hint}")
             yield "--suite", lambda row: any(each.holds(row.attempt.task) for each in self.suites)
         if self.models:
-            models = _known("model", self.models, {name for row in rows for name in _names(row)})
+            models = stored_names(
+                "model", self.models, {name for row in rows for name in _names(row)}
+            )
             yield "--model", lambda row: not models.isdisjoint(_names(row))
 
 
@@ -70,12 +74,15 @@ def _names(row: AttemptRow) -> tuple[str, str]:
     return row.attempt.model.name, row.attempt.model.id
 
 
-def _known(kind: str, wanted: Iterable[str], present: set[str] | set[str | None]) -> set[str]:
+def stored_names(kind: str, wanted: Iterable[str], present: set[str] | set[str | None]) -> set[str]:
     """The stored spellings of `wanted`."""
     names = sorted(name for name in present if name)
     found = set()
     for value in wanted:
         matches = {name for name in names if name.casefold() == value.strip().casefold()}
+        namesake = re.compile(rf"(.*/)?{re.escape(value.strip())}(@.*)?", re.IGNORECASE)
+        if not matches and kind == "sweep" and (several := list(filter(namesake.fullmatch, names))):
+            raise UsageError(f"several sweeps are called {value!r}; give {' or '.join(several)}")
         if not matches:
             there = f"; there are: {', '.join(names[:10])}" if names else f"; drop --{kind}"
             hint = did_you_mean(value, names) or there + (", …" if names[10:] else "")

@@ -44,7 +44,7 @@ class GroupedAttempt(NamedTuple):
 
     @property
     def is_scored(self) -> bool:
-        return not self.row.is_fault and not self.needs_rescore
+        return self.row.has_verdict and not self.needs_rescore
 
 
 class _ModelKey(NamedTuple):
@@ -128,14 +128,19 @@ def _described(row: AttemptRow, caps_reached: Collection[float]) -> Described:
 
 
 def _caps_reached(rows: Sequence[AttemptRow]) -> set[float]:
-    """A cap on cost that no attempt reached, under it or not, changed nothing."""
-    dearest = max(row.result.reported_cost_usd or row.result.cost_usd or 0 for row in rows)
+    """A cap on cost changed nothing if no attempt under it reached it, and none of those models'
+    other attempts would have."""
+    dearest = {model: max(map(_cost, own)) for model, own in by_key(rows, model_of).items()}
     return {
         cap
         for row in rows
         if (cap := row.attempt.limits.max_cost)
-        and (dearest >= cap or row.result.cause is Cause.COST_LIMIT)
+        and (dearest[model_of(row)] >= cap or row.result.cause is Cause.COST_LIMIT)
     }
+
+
+def _cost(row: AttemptRow) -> float:
+    return row.result.reported_cost_usd or row.result.cost_usd or 0
 
 
 def _lesser(rows: Iterable[AttemptRow]) -> dict[str, list[str]]:

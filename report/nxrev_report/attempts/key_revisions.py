@@ -20,7 +20,7 @@ class _Grading(NamedTuple):
 
 def awaiting_rescore(rows: Sequence[AttemptRow]) -> Iterator[AttemptFolder]:
     """Of one task's attempts, oldest first, those that cannot be ranked with the latest."""
-    scored = [row for row in rows if not row.is_fault]
+    scored = [row for row in rows if row.has_verdict]
     gradings = {row.folder: grading for row in scored if (grading := _grading(row))}
     if len({each.revision for each in gradings.values()}) < 2:
         return
@@ -39,6 +39,12 @@ def awaiting_rescore(rows: Sequence[AttemptRow]) -> Iterator[AttemptFolder]:
     # Attempts without an answer fail under any key. Alone, they would pull their model down.
     for model in outdated_models:
         yield from ungraded[model]
+
+
+def revisions_differ(rows: Sequence[AttemptRow]) -> bool:
+    """Whether one task's attempts were graded under several keys."""
+    gradings = (_grading(row) for row in rows if row.has_verdict)
+    return len({each.revision for each in gradings if each}) > 1
 
 
 def _grading(row: AttemptRow) -> _Grading | None:

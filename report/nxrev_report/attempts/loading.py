@@ -8,11 +8,11 @@ from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Outcome, Rescore, Verdict
+from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Rescore, Verdict
 from nxrev_core.records.audit import Audit, stored_audit
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import RESCORES, AttemptFolder, find_attempts
-from nxrev_core.storage.sweeps import Sweep, read_sweeps
+from nxrev_core.storage.sweeps import Sweep
 from nxrev_report.attempts.disclosure import (
     Disclosure,
     HiddenSeeds,
@@ -22,6 +22,7 @@ from nxrev_report.attempts.disclosure import (
 from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.attempts.suites import DEMO_SUITE
+from nxrev_report.attempts.sweep_names import named_apart
 
 SCRIPTED = "scripted models (--scripted shows them)"
 ON_DEMO = "on the demo (--suite demo shows them)"
@@ -80,12 +81,14 @@ def load_runs(
     """Raises `UsageError` if no attempt is left. `warn` names what is damaged."""
     skipped: dict[str, list[AttemptFolder]] = defaultdict(list)
     rows = sorted(_read(runs, skipped, warn), key=lambda row: (row.started_at, row.attempt.id))
+    if not filters.ungraded and (ungraded := [row.folder for row in rows if row.is_ungraded]):
+        skipped[UNGRADED], rows = ungraded, [row for row in rows if not row.is_ungraded]
     if not rows and UNGRADED in skipped:
         raise UsageError(f"every attempt in {runs} is {UNGRADED}")
     if not rows:
         raise UsageError(f"there is no finished attempt in {runs}; give a run folder")
     flags = _accepted_by_task(rows)
-    stored = read_sweeps(runs, lambda problem: warn(f"nxrev: skipped: {problem}"))
+    rows, stored = named_apart(runs, rows, lambda problem: warn(f"nxrev: skipped: {problem}"))
     secret = _secret_seeds(rows, stored, chain(*skipped.values()))
     hidden = HiddenSeeds(() if disclosure.seeds else secret)
     exclusions = [
@@ -135,9 +138,6 @@ def _read(runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Warn) -> It
             original = folder.result()
             rescores = tuple(store.read_lines(folder.path / RESCORES, Rescore.model_validate))
             result = rescores[-1].applied_to(original) if rescores else original
-            if result.outcome is Outcome.UNGRADED:
-                skipped[UNGRADED].append(folder)
-                continue
             row = AttemptRow(folder, attempt, result, original, rescores)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
             if first is not row:

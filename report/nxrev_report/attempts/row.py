@@ -35,6 +35,14 @@ class AttemptRow:
         return self.result.outcome is Outcome.FAULT
 
     @property
+    def is_ungraded(self) -> bool:
+        return self.result.outcome is Outcome.UNGRADED
+
+    @property
+    def has_verdict(self) -> bool:
+        return not self.is_fault and not self.is_ungraded
+
+    @property
     def refused(self) -> bool:
         return self.result.cause is Cause.CONTENT_FILTER
 

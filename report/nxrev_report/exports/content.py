@@ -19,6 +19,7 @@ from nxrev_report.attempts.endings import why_it_ended
 from nxrev_report.attempts.grouping import GroupedAttempt
 from nxrev_report.attempts.masking import masker
 from nxrev_report.attempts.row import AttemptRow
+from nxrev_report.attempts.suites import NO_SUITE, suites_of
 
 WITHHELD = "The transcript is not part of this export."
 VERSIONED = ("nxrev", DEFAULT_AGENT, "decompiler")
@@ -66,7 +67,8 @@ class ExportedAttempt:
     @property
     def score(self) -> int | None:
         """1 or 0. None without one, so that an average leaves the attempt out."""
-        return None if self.row.is_fault or self.facts["needs_rescore"] else int(self.row.passed)
+        is_scored = self.row.has_verdict and not self.facts["needs_rescore"]
+        return int(self.row.passed) if is_scored else None
 
     @property
     def accepted(self) -> str | None:
@@ -115,7 +117,7 @@ def _facts(grouped: GroupedAttempt) -> Json:
         "model_id": model.id,
         "scripted": model.scripted,
         "task": task.id,
-        "suite": task.suite,
+        "suite": None if (suite := suites_of(task)[0]) == NO_SUITE else suite,
         "key_status": task.key_status.value,
         "private": task.private,
         "counterpart": task.counterpart,

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -19,8 +19,7 @@ _LONGEST_HEADER = 2**16
 
 
 def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions) -> int:
-    options = replace(options, disclosure=replace(options.disclosure, transcripts=False))
-    records = (_record(content_of(each, options)) for each in attempts)
+    records = flat_rows(attempts, options)
     first = next(records)
     with (
         new_file(out, lambda path: _has_only(list(first), path)) as partial,
@@ -30,6 +29,11 @@ def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions)
         writer.writerow(first)
         writer.writerows(map(cell, record.values()) for record in chain([first], records))
     return 1
+
+
+def flat_rows(attempts: Sequence[GroupedAttempt], options: ExportOptions) -> Iterator[Json]:
+    options = replace(options, disclosure=replace(options.disclosure, transcripts=False))
+    return (_record(content_of(each, options)) for each in attempts)
 
 
 def cell(value: object) -> str:

@@ -59,6 +59,7 @@ class Plan:
     repeat: int = 1
     cost_slice: float | None = None  # its share of a sweep's cap, which is no condition
     earlier: Condition | None = None  # of the attempts that this one will be pooled with
+    sweep_started_at: datetime | None = None
 
     @property
     def model(self) -> ModelSettings:
@@ -188,6 +189,7 @@ def _record(
         id=new_attempt_id(now),
         started_at=now,
         sweep=plan.sweep,
+        sweep_started_at=plan.sweep_started_at,
         variant=setup.variant,
         repeat=plan.repeat,
         model=model.model_copy(update={"deny_data_collection": True}) if task.private else model,

@@ -140,8 +140,14 @@ class _Invocation:
                     self.state.problems.append(str(error))
                     continue
                 for repeat in range(1, sweep.repeats + 1):
-                    plan = Plan(setup, prepared, script, sweep.name, repeat)
-                    plans[Cell.of(setup, task.id, repeat)] = plan
+                    plans[Cell.of(setup, task.id, repeat)] = Plan(
+                        setup,
+                        prepared,
+                        script,
+                        sweep.name,
+                        repeat,
+                        sweep_started_at=sweep.started_at,
+                    )
         return plans
 
     def _executor(

@@ -109,3 +109,10 @@ def test_a_variants_name_stands_for_its_conditions_until_they_change(runs):
     assert rows == [("m / base", "base"), ("m / shell", "shell")]
     runs.add("m", "a", "F", variant="base", limits=Limits(max_calls=5))
     assert runs.names() == ["m / base [max_calls 30]", "m / base [max_calls 5]", "m / shell"]
+
+
+def test_a_dearer_model_without_the_cap_does_not_make_it_split_a_row(runs):
+    runs.add("cheap", "a", "P", cost=0.1, limits=Limits(max_cost=1))
+    runs.add("cheap", "a", "P", cost=0.1, limits=Limits(max_cost=2))
+    runs.add("dear", "a", "F", cost=3)
+    assert runs.names() == ["cheap", "dear"]
