@@ -56,6 +56,7 @@ bench: setup
 	.venv/bin/python bench/decompiler.py
 	.venv/bin/python bench/decompiler_engines.py
 	.venv/bin/python bench/decompiler_coverage.py
+	.venv/bin/python bench/decompiler_truth.py
 	.venv/bin/python bench/rescore.py
 	.venv/bin/python bench/report.py
 	.venv/bin/python bench/transcript_size.py

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 # Spelled out, not looked up: the version is also asked for on hosts that only start a container.
-_NATIVE_PACKAGES = "reoxide 0.8.0, pypcode 3.3.3, capstone 5.0.9"
+_NATIVE_PACKAGES = "reoxide 0.8.0, pypcode 3.3.3, capstone 5.0.9, pycxxfilt 1.2.0"
 _DATA_SUFFIX = ".txt"
 _TOOL_BASES = ("DecompilerTool", "TargetTool", "Query", "Edit")
 

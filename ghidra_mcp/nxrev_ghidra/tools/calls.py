@@ -52,7 +52,7 @@ class TargetTool(DecompilerTool):
 
 class _OneProgram(TargetTool):
     def run(self, workspace: Workspace, deadline: float) -> str:
-        target = workspace.choose(self.target or None)
+        target = workspace.choose(self.target or None, deadline)
         try:
             return self._run_on(target, deadline)
         except Unsupported as reason:

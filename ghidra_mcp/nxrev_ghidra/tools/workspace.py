@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
+from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -73,6 +74,13 @@ class TargetFile:
     def program(self, deadline: float) -> Program:
         """The program after every edit that was asked for before this call."""
         return self._await(self.start_analysis(), deadline)
+
+    def may_load(self, deadline: float) -> bool:
+        """False once its analysis has refused it."""
+        try:
+            return self.start_analysis().exception(max(0, deadline - time.monotonic())) is None
+        except TimeoutError:
+            return True
 
     def edit(self, change: Callable[[Program], tuple[Program, str]], deadline: float) -> str:
         """Edits take effect in the order of their arrival. One that raises changes nothing."""
@@ -217,7 +225,7 @@ class Workspace:
         name = _printable(path.name)
         return _printable(str(path)) if name in taken else name
 
-    def choose(self, name: str | None) -> TargetFile:
+    def choose(self, name: str | None, deadline: float = 0) -> TargetFile:
         """Find a file by its name, any path that ends in its name, or an unambiguous base name."""
         # An import leaves the default as it was.
         own = [target for target in self._binaries if not target.is_import] or self._binaries
@@ -232,6 +240,9 @@ class Workspace:
             matches = [t for t in self._targets.values() if Path(t.name).name.lower() == base]
             if not matches and name == "default":  # mecha_ghidra's name for its one program
                 matches = own
+        if len(matches) > 1 and name in (None, "default"):
+            loading = (target for target in matches if target.may_load(deadline))
+            matches = list(islice(loading, 2))
         if len(matches) == 1:
             return matches[0]
         problem = "Say which file" if name is None else f"No single file is named {name!r}"

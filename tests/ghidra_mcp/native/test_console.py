@@ -39,7 +39,7 @@ def run(commands, image=IMAGE):
 
 
 def test_the_engine_names_the_installed_versions():
-    for package in ("reoxide", "pypcode", "capstone"):
+    for package in ("reoxide", "pypcode", "capstone", "pycxxfilt"):
         assert f"{package} {version(package)}" in ENGINE
 
 

@@ -6,10 +6,10 @@ has another use, and a result that only the callers show.
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import count, pairwise, takewhile
 
 from nxrev_ghidra.native.analysis import formats, libc
 from nxrev_ghidra.native.analysis.demangle import parameter_types
@@ -140,6 +140,44 @@ class DataFlow:
             if not register or number:
                 return None if register else number
         return None
+
+    def read_after(self, instruction: Instruction, watched: frozenset[str]) -> Set[str]:
+        function = self._program.function_at(instruction.address)
+        if function is None or self._program.go:  # whose calls take and give other registers
+            return watched
+        return self._first_reads(function, instruction.end, watched, 0, pushes=True)[0].keys()
+
+    def stored_for(self, call: Instruction) -> int:
+        """How many words the code just before a call puts at the top of the stack."""
+        stack, word = self.convention.stack_pointer, self._platform.pointer_size
+        moved, is_sure = 0, dict[int, bool]()  # by offset; a pushed register may only be padding
+        for i in self._before(call):
+            effects = self.effects(i)
+            if i.text.startswith("push "):
+                is_sure.setdefault(moved, not effects.pushed)
+            elif effects.stores and (operand := effects.operand) and operand.base == stack:
+                start = moved + operand.offset
+                is_sure |= dict.fromkeys(range(start, start + operand.width, word), True)
+            if effects.sets and effects.sets[:2] == (stack, stack):
+                moved -= effects.sets[2]
+        filled = takewhile(is_sure.__contains__, count(0, word))
+        return max((at // word + 1 for at in filled if is_sure[at]), default=0)
+
+    def is_overwritten(self, function: Function, store: Instruction) -> bool:
+        """Whether no call or return can follow a store to a variable before the next store does."""
+        seen, paths = set(), [store.end]
+        while paths:
+            address = paths.pop()
+            if address in seen or (i := self._program.code.get(address)) is None:
+                continue
+            seen.add(address)
+            if i.flow in (Flow.CALL, Flow.RETURN) or self._program.callee(i):
+                return False
+            if i.memory != store.memory:
+                paths += self._successors(function, i)
+            elif self.effects(i).loads:
+                return False
+        return True
 
     def stack_use(self, function: Function) -> StackUse:
         if function.address in self._stacks:

@@ -81,6 +81,8 @@ def _classify(
             constant = place
     if "[0x" in operands and (access := _FIXED_ACCESS.search(operands)):
         memory, width = int(access[2], 16), WIDTHS.get(access[1], 1)
+        if width == 16 and "comis" in verb:  # capstone calls their operand a whole register
+            width = 8 if verb.endswith("d") else 4
     if target is None and constant is None and not image.relocatable:
         numbers = (int(number, 16) for number in _NUMBER.findall(operands))
         constant = next((n for n in numbers if n != memory and image.segment_at(n)), None)

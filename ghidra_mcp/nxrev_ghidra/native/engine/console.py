@@ -19,8 +19,9 @@ from nxrev_ghidra.native.packages import library_path, specifications
 # The console can also read and write files. Names are made safe where they arise; this is the
 # second lock: one line, of one of our own commands.
 _ALLOWED = re.compile(
-    r"(option|parse line|readonly|map|override|set track|load function|decompile|prototype unlock"
-    r"|fixup callother|comment instruction|print (C|map|raw))( [\w ,.*%;:=+{}()[\]-]+)?",
+    r"(option|parse line|readonly|volatile|map|override|set track|load function|decompile"
+    r"|prototype unlock|fixup callother|comment instruction|print (C|map|raw))"
+    r"( [\w ,.*%;:=+{}()[\]-]+)?",
     re.ASCII,
 )
 _ERROR = re.compile(r"^.*(?:ERROR|error:|Unable to proceed).*", re.MULTILINE)

@@ -18,6 +18,7 @@ from nxrev_ghidra.native.engine.scope import FunctionScope
 from nxrev_ghidra.native.image import LINUX_X86_64, LoadedImage
 from nxrev_ghidra.records import Function, Segment
 
+_REMOVED = re.compile(r"Removing unreachable block \(ram,(0x[0-9a-f]+)\)")
 _MAX_ROUNDS = 6
 _MAX_HANDLERS = 4  # whose C is shown
 _SELF_CHECK_SECONDS = 45
@@ -31,37 +32,40 @@ class _Decompiled(NamedTuple):
 
 
 def decompile(program: Analysis, function: Function, deadline: float) -> str:
-    scope, code, temporaries, blocks = _run(FunctionScope(program, function), deadline)
-    renames = _local_names(program, function, temporaries, deadline)
-    text = symbols.reword(scope, code, renames)
+    main = _run(FunctionScope(program, function), deadline)
+    renames = _local_names(program, function, main.temporaries, deadline)
     handlers = {
         at: catches
-        for part in scope.parts
+        for part in main.scope.parts
         for at, catches in exceptions.handlers(program.image, part).items()
     }
     caught = _handlers(program, [at for at, catches in handlers.items() if catches], deadline)
-    before = [
+    reached = [block for each in (main, *caught.values()) for block in each.blocks]
+    first = [
         *function.spellings[1:],
-        *notes.changed_code(scope),
+        *notes.changed_code(main.scope),
         *notes.exception_handlers(handlers, list(caught)),
-        *notes.unreached(scope, [*blocks, *(b for each in caught.values() for b in each.blocks)]),
+        *notes.unreached(main.scope, reached),
     ]
-    lines = [*(f"// {note}" for note in before), text, *_notes_after(scope, code)]
+    lines = [*(f"// {note}" for note in first), *_lines(main, renames)]
+    # A name that the function and a handler both have stands for two variables.
+    rest = {old: new for old, new in renames.items() if not re.search(rf"\b{old}\b", main.code)}
     for handler in caught.values():
-        own = {old: new for old, new in renames.items() if not re.search(rf"\b{old}\b", code)}
         lines.append(f"// unaff_ and in_stack_ stand for registers and locals of {function.name}.")
-        lines.append(symbols.reword(handler.scope, handler.code, own))
-        lines += _notes_after(handler.scope, handler.code)
+        lines += _lines(handler, rest)
     return "\n".join(lines)
 
 
-def _notes_after(scope: FunctionScope, code: str) -> list[str]:
-    found = (
+def _lines(decompiled: _Decompiled, renames: Mapping[str, str]) -> list[str]:
+    scope, code, _, blocks = decompiled
+    text = symbols.reword(scope, code, renames)
+    found = [
         *notes.guessed_arguments(scope, code),
         *notes.initial_values(scope),
         *notes.go_strings(scope),
-    )
-    return [f"// {note}" for note in found]
+        *notes.lost_strings(scope, blocks, text),
+    ]
+    return [text, *(f"// {note}" for note in found)]
 
 
 def _handlers(program: Analysis, starts: Sequence[int], deadline: float) -> dict[int, _Decompiled]:
@@ -97,21 +101,22 @@ def _local_names(
 def _run(scope: FunctionScope, deadline: float) -> _Decompiled:
     subject = scope.subject
     load = f"load function {alias(subject.address)}"
-    own_prototype = f"parse line extern {alias(subject.address).join(subject.prototype or ())};"
+    own_prototype = re.compile(rf"parse line extern .*\b{alias(subject.address)}\(.*")
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         setup = [*scope.declarations(), load]
         work = [*scope.call_overrides(), *["decompile"] * scope.passes]
         commands = [*setup, "print raw", *work, "print raw", "print C", "print map"]
         replies = console.run(scope.image, commands, deadline)
         for command, reply in zip(commands, replies, strict=True):
-            if command in (load, "decompile", own_prototype) and (error := console.error_in(reply)):
+            is_needed = command in (load, "decompile") or own_prototype.fullmatch(command)
+            if is_needed and (error := console.error_in(reply)):
                 raise ToolError(f"the decompiler gave up ({error})")
         *_, operations, code, variables = replies
         if not (rounds_left and scope.learn_from(code, raw_code.calls(operations))):
             break
-    return _Decompiled(
-        scope, code, ctext.temporaries(variables), raw_code.blocks(replies[len(setup)])
-    )
+    removed = {int(at, 16) for at in _REMOVED.findall(code)}
+    blocks = [b for b in raw_code.blocks(replies[len(setup)]) if b.start not in removed]
+    return _Decompiled(scope, code, ctext.temporaries(variables), blocks)
 
 
 def self_check() -> None:

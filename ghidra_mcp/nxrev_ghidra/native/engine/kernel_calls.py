@@ -13,26 +13,24 @@ from nxrev_ghidra.native.conventions import KernelEntry
 from nxrev_ghidra.native.engine.ctext import alias
 from nxrev_ghidra.native.engine.raw_code import ShownCall
 from nxrev_ghidra.native.image import LoadedImage
-from nxrev_ghidra.records import Function, Instruction
+from nxrev_ghidra.records import Instruction
 
 _BELOW_LOCALS = 0x200  # a function that calls nothing keeps its locals below the stack pointer
 _AWAY = 1 << 30
 
 
 class KernelCalls:
-    def __init__(self, image: LoadedImage, flow: DataFlow, subject: Function) -> None:
-        self._image, self._flow, self._function = image, flow, subject
-        self._subject = subject.address
+    def __init__(self, image: LoadedImage, flow: DataFlow, subject: int) -> None:
+        self._image, self._flow, self._subject = image, flow, subject
         self._used: set[str] = set()
         self._entries: dict[int, KernelEntry] = {}
         self._numbers: dict[int, int | None] = {}
 
     def add(self, body: Iterable[Instruction]) -> None:
         for i in body:
-            effects = self._flow.effects(i)
-            self._used |= {_whole(name) for name in (*effects.reads, *effects.writes)}
             if entry := self._image.processor.kernel_entry(self._image.platform, i.text):
                 self._entries[i.address] = entry
+                self._used |= {*map(_whole, self._flow.read_after(i, frozenset(entry.kept)))}
                 self._numbers[i.address] = self._flow.system_call_number(i, entry)
 
     @property
@@ -78,9 +76,8 @@ class KernelCalls:
         call = "call inst_start;"
         if self._subject in self._entries:
             call = f"local away:{platform.pointer_size} = inst_start + {_AWAY}; call [away];"
-        # A register that is put back looks like a result, so only those that the code uses are.
-        used = self._used | {*map(_whole, self._flow.inputs(self._function))}
-        kept = {name: size for name, size in entry.kept.items() if _whole(name) in used}
+        # A register that is put back looks like a result, so only those that are read again are.
+        kept = {name: size for name, size in entry.kept.items() if _whole(name) in self._used}
         steps = [
             *(f"local old{name}:{size} = {name};" for name, size in kept.items()),
             f"{stack} = {stack} - {_BELOW_LOCALS}; {call}",

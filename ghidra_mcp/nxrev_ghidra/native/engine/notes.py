@@ -1,5 +1,6 @@
 """Comments that say what the C does not show, or shows only as it is in the file."""
 
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,8 +15,9 @@ from nxrev_ghidra.records import Flow, Instruction
 
 _MAX_LISTED = 12
 _MAX_VALUES = 40
+_SAMPLE = 80  # bytes of a string
 _CLEAN_UP = "Code that only runs while an exception passes, and is not shown"
-_FILLING = (Flow.PADDING, Flow.TRAP, Flow.RETURN)
+_FILLING = (Flow.PADDING, Flow.TRAP, Flow.RETURN, Flow.JUMP)
 
 
 def unreached(scope: FunctionScope, blocks: Sequence[range]) -> Iterator[str]:
@@ -29,14 +31,14 @@ def unreached(scope: FunctionScope, blocks: Sequence[range]) -> Iterator[str]:
         index = bisect_right(starts, instruction.end - 1)
         return bool(index and instruction.address < spans[index - 1].stop)
 
+    def is_work(i: Instruction) -> bool:
+        is_filling = i.flow in _FILLING or i.text.startswith(("endbr", "bti"))
+        return not is_filling and any(scope.image.read(i.address, i.size))
+
     gaps = []
     for reached, group in groupby(scope.body, lambda i: i.address in growth or is_reached(i)):
         run = list(group)
-        work = [
-            i for i in run if i.flow not in _FILLING and not i.text.startswith(("endbr", "bti"))
-        ]
-        is_zeros = not any(scope.image.read(run[0].address, run[-1].end - run[0].address))
-        if not (reached or is_zeros) and any(i.flow is not Flow.JUMP for i in work):
+        if not reached and any(map(is_work, run)):
             gaps.append(range(run[0].address, run[-1].end))
     if gaps:
         size = scope.subject.end - scope.subject.address
@@ -88,6 +90,7 @@ def guessed_arguments(scope: FunctionScope, code: str) -> Iterator[str]:
         and not (function.prototype or function.spellings)
         and f"{alias(at)}(" in code
     ]
+    unknown += ["a call through a pointer"] * bool(re.search(r"\)\(\s*\)", code))
     if unknown:
         yield f"No prototype is known for {_listed(unknown)}: arguments may be missing."
 
@@ -115,12 +118,27 @@ def initial_values(scope: FunctionScope) -> Iterator[str]:
         segment, name = image.segment_at(at), _name(scope, at)
         if not segment or segment.writable or at in loads or protection.holds:
             continue
-        value = literal(scope.data.strings[at], 80) if variable.is_text else "as"
+        value = literal(scope.data.strings[at], _SAMPLE) if variable.is_text else "as"
         if stores := protection.stores_into(range(at, variable.end)):
             yield f"{name} starts {value} in the file; it is written at {_labels(scope, stores)}"
         elif (writer := protection.unprotected.get(at)) and writer != scope.subject:
             shown = value if variable.is_text else name
             yield f"{shown} may change: {writer.name} makes memory writable, and has its address"
+
+
+def lost_strings(scope: FunctionScope, blocks: Sequence[range], text: str) -> Iterator[str]:
+    """The last safeguard: each string that reached code names, and that `text` lacks."""
+    strings, lost = scope.data.strings, {}
+    for i in scope.instructions:
+        content = strings.get(i.constant or 0, b"")
+        word = max(re.findall(rb"[A-Za-z0-9 ]+", content[:_SAMPLE]), key=len, default=b"").decode()
+        is_lost = (
+            len(word) > 2 and word[1:] not in text and _name(scope, i.constant or 0) not in text
+        )
+        if is_lost and any(i.address in block for block in blocks):
+            lost[i.constant] = f"{literal(content, _SAMPLE)} at {i.address:08x}"
+    if lost:
+        yield f"Its code also names these strings: {_listed(list(lost.values()))}."
 
 
 def go_strings(scope: FunctionScope) -> Iterator[str]:

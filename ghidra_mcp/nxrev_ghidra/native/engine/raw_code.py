@@ -4,14 +4,17 @@ import re
 from typing import NamedTuple
 
 _BLOCK = re.compile(r"(?m)^Basic Block \d+ (0x[0-9a-f]+)-(0x[0-9a-f]+)")
-_CALL = re.compile(r"(?m)^(0x[0-9a-f]+):\w+:\s+(?:\S+ = )?call f?nx([0-9a-f]+)_\S*?\((.*)")
+_CALL = re.compile(
+    r"(?m)^(0x[0-9a-f]+):\w+:\s+(?:\S+ = )?(?:call f?nx([0-9a-f]+)_\(free\)|callind (?=\S))(.*)"
+)
+_OPERAND = re.compile(r"[^(),]+(?:\([^()#]*\))?")
 _COPY = re.compile(r"(?m)^\S+\s+(\S+) = (?:\(cast\) )?(?:#0x0\S* -> )?(\S+)$")
 _CONSTANT = re.compile(r"#(0x[0-9a-f]+)")
 _MAX_COPIES = 4
 
 
 class ShownCall(NamedTuple):
-    callee: int
+    callee: int | None  # None through a pointer
     arguments: list[int | None]  # the value of each that is a constant
 
 
@@ -21,7 +24,7 @@ def blocks(listing: str) -> list[range]:
 
 
 def calls(listing: str) -> dict[int, ShownCall]:
-    """The direct calls of decompiled code, by their addresses."""
+    """The calls of decompiled code, by their addresses."""
     copies = dict(_COPY.findall(listing))
 
     def value(argument: str) -> int | None:
@@ -32,7 +35,8 @@ def calls(listing: str) -> dict[int, ShownCall]:
 
     found = {}
     for address, callee, rest in _CALL.findall(listing):
-        listed = rest.removeprefix("free)").removeprefix("(").removesuffix(")")
-        arguments = [value(each) for each in listed.split(",") if each]
-        found[int(address, 16)] = ShownCall(int(callee, 16), arguments)
+        operands = _OPERAND.findall(rest)[0 if callee else 1 :]
+        found[int(address, 16)] = ShownCall(
+            int(callee, 16) if callee else None, [*map(value, operands)]
+        )
     return found

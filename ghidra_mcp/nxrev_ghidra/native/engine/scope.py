@@ -32,7 +32,7 @@ class FunctionScope:
         self.image = golang.view(program.image, self.go, self.body) if self.go else program.image
         self.flow = DataFlow(program)
         self.protection = Protection(program, self.flow)
-        self.kernel_calls = KernelCalls(program.image, self.flow, subject)
+        self.kernel_calls = KernelCalls(program.image, self.flow, subject.address)
         self.functions = {subject.address: subject}
         self.variables: dict[int, Variable] = {}
         self.parts: dict[int, Function] = {}
@@ -44,11 +44,12 @@ class FunctionScope:
         self._tables: dict[int, list[int]] = {}
         self._calls: dict[int, str] = {}  # declarations that hold for one call
         self._result: list[str] = []
+        self._volatile: set[int] = set()
         self._follow(subject)
 
     def _follow(self, part: Function) -> None:
         """Take in code that shows as part of the subject: its own, and its cold parts."""
-        if part.address in self.parts or part.imported or len(self.parts) >= _MAX_PARTS:
+        if part.address in self.parts or len(self.parts) >= _MAX_PARTS:
             return
         program = self.program
         self.parts[part.address] = part
@@ -66,29 +67,28 @@ class FunctionScope:
                 other := program.function_at(i.target or 0)
             ):
                 self._follow(other)
-                if other.imported:
-                    self._tail_calls |= {
-                        j.address for j in program.body(other) if j.flow is Flow.JUMP
-                    }
-                    self._include(at for j in program.body(other) for at in j.references)
-        last = next((i for i in reversed(body) if i.flow is not Flow.PADDING), None)
-        if last and last.flow is Flow.CALL:
-            callee = program.callee(last)
-            ends = ends_function(program.image, program.code, last, part.address, part.end)
-            if (
-                ends
-                and not (callee and not callee.returns)
-                and last.address not in self.kernel_calls.places
-            ):
+        for i in self._global_stores(body):
+            if self.flow.is_overwritten(part, i):
+                self._volatile.add(i.memory or 0)
+        if last := next((i for i in reversed(body) if i.flow is not Flow.PADDING), None):
+            self._pass_end(part, last)
+
+    def _pass_end(self, part: Function, last: Instruction) -> None:
+        """A compiler ends a function with a call that does not return. Other code may run on."""
+        program, callee = self.program, self.program.callee(last)
+        if last.flow is Flow.CALL and last.address not in self.kernel_calls.places:
+            if callee and not callee.returns:
+                return
+            if ends_function(program.image, program.code, last, part.address, part.end):
                 self._last_calls.add(last.address)
-        runs_on = last and last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL) and last.end == part.end
-        if (
-            runs_on
-            and last
-            and last.flow is not Flow.CALL
-            and (following := program.functions.get(part.end))
-        ):
+                return
+        following = program.functions.get(part.end)
+        if following and last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL):
             self._follow(following)
+
+    def _global_stores(self, body: Iterable[Instruction]) -> list[Instruction]:
+        fixed = (i for i in body if i.memory is not None and i.memory not in self._slots)
+        return [i for i in fixed if self.flow.effects(i).stores]
 
     def _is_tail_call(self, jump: Instruction) -> bool:
         """A jump that leaves the frame in place goes to a cold part of the same function."""
@@ -133,6 +133,11 @@ class FunctionScope:
         program, before = self.program, self._size()
         self._include(int(address, 16) for address in _RAW_ADDRESS.findall(text))
         self._written |= self._slots & {int(at, 16) for at in _WRITTEN.findall(text)}
+        if "Removing unreachable block" in text:
+            # A handler of signals or another thread may change what the function has just stored.
+            loaded = {i.memory for i in self.instructions if self.flow.effects(i).loads}
+            stores = self._global_stores(self.instructions)
+            self._volatile |= {i.memory for i in stores if i.memory and i.memory in loaded}
         for jump in {int(at, 16) for at in _LOST_TABLE.findall(text)} - self._tables.keys():
             if targets := self.image.processor.jump_table(program, self.body, jump):
                 self._tables[jump] = targets
@@ -140,8 +145,13 @@ class FunctionScope:
                     self._follow(part)
         if not self.go:
             for at, call in calls.items():
-                callee = self.functions.get(call.callee)
-                if callee and (full := signatures.full_call(program, self.flow, callee, call)):
+                callee = self.functions.get(call.callee or 0)
+                if (
+                    callee and (full := signatures.full_call(program, self.flow, callee, call))
+                ) or (
+                    call.callee is None
+                    and (full := signatures.stack_call(program, self.flow, at, call))
+                ):
                     self._calls.setdefault(at, full)
             if not (self._result or self._is_handler):
                 result = signatures.missed_result(self.flow, self.subject, text)
@@ -150,7 +160,7 @@ class FunctionScope:
 
     def _size(self) -> int:
         known = self.functions, self.variables, self._slots, self._written, self._tables
-        return sum(len(part) for part in (*known, self._calls, self._result))
+        return sum(len(part) for part in (*known, self._calls, self._result, self._volatile))
 
     @property
     def passes(self) -> int:
@@ -176,6 +186,8 @@ class FunctionScope:
             yield f"readonly [ram,{span.start:#x},{len(span)}]"
         for slot in sorted(self._slots - self._written):
             yield f"readonly [ram,{slot:#x},{image.platform.pointer_size}]"
+        for variable in filter(None, map(self.data.variable_at, sorted(self._volatile))):
+            yield f"volatile [ram,{variable.address:#x},{variable.size}]"
         # Before any function: with one selected, these would become its locals.
         for at, variable in sorted(self.variables.items()):
             yield f"map address {at:#x} {self._declare(variable)}"
@@ -208,7 +220,7 @@ class FunctionScope:
 
     def _signature(self, at: int, function: Function) -> Iterator[str]:
         if function.prototype:
-            yield f"parse line extern {alias(at).join(function.prototype)};"
+            yield from signatures.declared(self.image.platform, function.prototype, alias(at))
         if go := self.go:
             helper = golang.helper_prototype(self.image, go, go.names.get(function.address, ""))
             if function.prototype == helper and at == function.address:  # not the agent's

@@ -8,11 +8,23 @@ from nxrev_ghidra.native.analysis.data_flow import DataFlow, StackUse, parameter
 from nxrev_ghidra.native.analysis.program import Analysis
 from nxrev_ghidra.native.engine.ctext import alias
 from nxrev_ghidra.native.engine.raw_code import ShownCall
-from nxrev_ghidra.records import Function
+from nxrev_ghidra.records import Function, Platform
 
 _MAX_STACK_WORDS = 32
 
 Parameter = tuple[str, str]  # where it is, and its type
+
+
+def declared(platform: Platform, prototype: tuple[str, str], name: str) -> Iterator[str]:
+    """Commands for a prototype. The console loses a result in the x87 unit unless it is mapped."""
+    result, parameters = prototype
+    long_double = result in ("float10 ", "c_longdouble ") and not platform.is_windows
+    is_real = long_double or (result in ("float4 ", "float8 ") and platform.pointer_size == 4)
+    if platform.processor == "x86" and is_real:
+        yield f"parse line extern void {name}{parameters};"
+        yield "map return %ST0 float10 result"
+    else:
+        yield f"parse line extern {result}{name}{parameters};"
 
 
 def least_parameters(
@@ -94,6 +106,15 @@ def full_call(program: Analysis, flow: DataFlow, callee: Function, call: ShownCa
     return f"{result} call({', '.join([*fixed, *further])})"
 
 
+def stack_call(program: Analysis, flow: DataFlow, address: int, call: ShownCall) -> str | None:
+    """The declaration of a call through a pointer that shows less than is put on the stack."""
+    instruction = program.code.get(address)
+    count = flow.stored_for(instruction) if instruction and flow.convention.optional else 0
+    if count <= len(call.arguments):
+        return None
+    return f"xunknown4 call({', '.join(f'xunknown4 value_{n}' for n in range(count))})"
+
+
 def go_signature(program: Analysis, flow: DataFlow, function: Function) -> Iterator[str]:
     """Commands for a Go function. In registers, its result is left to be inferred."""
     assert program.go is not None
@@ -134,8 +155,11 @@ def _stack_words(use: StackUse, places: range) -> list[Parameter]:
     accesses = [*use.read.items(), *use.written.items()]
     found = []
     for start in places[:_MAX_STACK_WORDS]:
+        if start - 4 in places and use.read.get(start - 4) == 8:
+            continue
         ends = [at + width - start for at, width in accesses if start <= at < start + places.step]
         size = min(places.step, 1 << (max(ends, default=places.step) - 1).bit_length())
+        size = 8 if use.read.get(start) == 8 else size  # two words, in 32-bit code
         found.append((f"[stack,{start:#x},{size}]", f"xunknown{size}"))
     return found
 

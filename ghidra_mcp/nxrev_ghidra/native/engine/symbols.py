@@ -16,6 +16,7 @@ _PIECE = re.compile(
     r"|&?\bnx(?P<whole>[0-9a-f]+)_(?![.\w])",
     re.DOTALL,
 )
+_SHORT_TEXT = 4  # bytes, with the terminator
 _TABLE_REACH = 0x1000  # how far from a table its address may be once an index is added in
 
 
@@ -33,6 +34,11 @@ def reword(scope: FunctionScope, code: str, renames: Mapping[str, str]) -> str:
     names = {at: "::" * (name in shadows) + name for at, name in names.items()}
     local_names = {f"DAT_{at:08x}": name for at, name in program.global_names.items()}
     code = _PIECE.sub(_Constants(scope).reword, scope.kernel_calls.named(code))
+    # A table whose first bytes happen to read as a few letters is no string.
+    for at, variable in scope.variables.items():
+        if variable.is_text and variable.size <= _SHORT_TEXT:
+            indexed = re.escape(literal(scope.data.strings[at])) + r"(?=\[| \+ \(*[a-z*])"
+            code = re.sub(indexed, f"(&DAT_{at:08x})", code)
     return ctext.tidy(code, names, local_names | dict(renames), scope.image.platform.long_size)
 
 
