@@ -198,7 +198,7 @@ class SeededProgram:
     def _kernel_call(self) -> str:
         self._current.calls.append(("syscall", 3))
         result = self._check(f"kernel_read({self._value('int')}, line, {self._number()})")
-        return f"{{ int line[4] = {{0}}; {result} {self._check('line[1]')} }}"
+        return f"{{ int line[4]; line[1] = 0; {result} {self._check('line[1]')} }}"
 
     def _loop(self) -> str:
         call = self._call("printf", self._string(" %d"), "i")

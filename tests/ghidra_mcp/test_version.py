@@ -15,7 +15,9 @@ SOURCES = {
     [
         ("native/steps.py", "# old", "# new", False),
         ("native/steps.py", "Old.", "New.", False),
-        ("native/steps.py", "(a)", "(\n    a,\n)", False),
+        ("native/steps.py", "    if", '\n    # It\'s "new".\n    if', False),
+        ("native/steps.py", '    """Old."""\n', "", False),
+        ("native/steps.py", "1", '"#1"', True),
         ("native/steps.py", "1", "2", True),
         ("native/steps.py", "    return", "        return", True),
         ("native/table.txt", "# old", "# new", False),

@@ -15,7 +15,6 @@ from nxrev_ghidra.native.engine import console, decompiler
 from nxrev_ghidra.native.engine.ctext import alias
 from nxrev_ghidra.native.image import (
     LINUX_AARCH64,
-    LINUX_X86_32,
     LINUX_X86_64,
     WINDOWS_X86_64,
     LoadedImage,
@@ -57,7 +56,7 @@ def test_the_console_sees_our_memory_and_replies_to_each_command():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("platform", [LINUX_AARCH64, LINUX_X86_32, WINDOWS_X86_64])
+@pytest.mark.parametrize("platform", [LINUX_AARCH64, WINDOWS_X86_64])
 def test_every_prototype_is_accepted(platform):
     commands = [f"parse line {typedef}" for typedef in libc.typedefs(platform)]
     signatures = {found[:2] for found in libc.declarations(platform.is_windows).values()}

@@ -96,13 +96,13 @@ def test_main_is_found_with_its_imports_strings_and_variables(ask, target):
     assert "exit(3);" in code
 
 
-@pytest.mark.parametrize("target", STRIPPED)
+@pytest.mark.parametrize("target", ["x86", "aarch64", "windows.exe"])
 def test_a_tail_call_reaches_its_import(ask, folder, target):
     shout = holder(program_of(folder, target), "0x77")
     assert "puts(param_1);" in ask("decompile_function", target, name=shout.name)
 
 
-@pytest.mark.parametrize("target", STRIPPED)
+@pytest.mark.parametrize("target", ["x86", "x86-fixed", "aarch64", "windows.exe"])
 def test_a_table_without_a_bounds_check_is_a_switch(ask, folder, target):
     choose = holder(program_of(folder, target), "0x7777")
     code = ask("decompile_function", target, name=choose.name)

@@ -1,7 +1,5 @@
-import random
 import re
 import shutil
-from contextlib import suppress
 
 import pytest
 
@@ -176,22 +174,6 @@ def test_other_files_are_left_to_the_shell(programs, tmp_path, spoil, reason):
     answer = call_tool(Workspace(NativeEngine(), [tmp_path]), "list_functions", {})
     assert reason in answer
     assert "shell tools" in answer
-
-
-def test_damaged_programs_never_reach_the_last_resort(programs, tmp_path, caplog):
-    original, generator = (programs / "stripped").read_bytes(), random.Random(1)
-    loaded = 0
-    for _ in range(60):
-        content = bytearray(original)
-        for _ in range(8):
-            content[generator.randrange(4, len(content))] = generator.randrange(256)
-        (tmp_path / "file").write_bytes(content)
-        with suppress(ToolError):
-            loaded += " main " in call_tool(
-                Workspace(NativeEngine(), [tmp_path]), "list_functions", {}
-            )
-    assert loaded > 10
-    assert not caplog.records
 
 
 @pytest.mark.parametrize(

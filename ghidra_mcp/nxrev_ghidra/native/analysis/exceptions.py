@@ -13,11 +13,15 @@ def handlers(image: LoadedImage, function: int) -> dict[int, bool]:
     """Where each starts, and whether it catches. The others clean up and pass the exception on."""
     if (table := image.handler_tables.get(function)) is None:
         return {}
-    if image.read_int(table, 1) == _OMITTED:
+    if is_gnu_table(image, table):
         found = _landing_pads(image, function, table)
     else:
         found = _microsoft_handlers(image, table) if image.platform.is_windows else {}
     return {at: catches for at, catches in sorted(found.items()) if image.code_at(at)}
+
+
+def is_gnu_table(image: LoadedImage, table: int) -> bool:
+    return image.read_int(table, 1) == _OMITTED
 
 
 def _landing_pads(image: LoadedImage, function: int, table: int) -> dict[int, bool]:

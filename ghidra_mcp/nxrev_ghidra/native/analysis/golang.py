@@ -140,12 +140,12 @@ def helper_prototype(image: LoadedImage, table: GoTable, name: str) -> tuple[str
 
 def options(image: LoadedImage, table: GoTable) -> Iterator[str]:
     """Console commands for Go's conventions."""
-    if image.platform.processor == "AARCH64":  # the specification has calls pop 8 bytes, as on x86
-        yield "option extrapop 0"
     if not table.in_registers:
         yield "option defaultprototype abi0"
     elif image.platform.processor == "x86":  # compiled code keeps this register at zero
         yield from (f"set track XMM15_Q{half} 0" for half in "ab")
+    if image.platform.processor == "AARCH64":  # the specification has calls pop 8 bytes, as on x86
+        yield "option extrapop 0"
 
 
 def view(image: LoadedImage, table: GoTable, body: Sequence[Instruction]) -> LoadedImage:

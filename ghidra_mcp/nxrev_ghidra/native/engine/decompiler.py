@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from nxrev_ghidra.native.engine.scope import FunctionScope
 from nxrev_ghidra.native.image import LINUX_X86_64, LoadedImage
 from nxrev_ghidra.records import Function, Segment
 
-_REMOVED = re.compile(r"Removing unreachable block \(ram,(0x[0-9a-f]+)\)")
+_REMOVED = re.compile(r"/\* WARNING: Removing unreachable block \(ram,(0x[0-9a-f]+)\) \*/")
 _MAX_ROUNDS = 6
 _MAX_HANDLERS = 4  # whose C is shown
 _SELF_CHECK_SECONDS = 45
@@ -44,7 +44,7 @@ def decompile(program: Analysis, function: Function, deadline: float) -> str:
     first = [
         *function.spellings[1:],
         *notes.changed_code(main.scope),
-        *notes.exception_handlers(handlers, list(caught)),
+        *notes.exception_handlers(main.scope, handlers, list(caught)),
         *notes.unreached(main.scope, reached),
     ]
     lines = [*(f"// {note}" for note in first), *_lines(main, renames)]
@@ -112,11 +112,16 @@ def _run(scope: FunctionScope, deadline: float) -> _Decompiled:
             if is_needed and (error := console.error_in(reply)):
                 raise ToolError(f"the decompiler gave up ({error})")
         *_, operations, code, variables = replies
+        removed = {int(at, 16) for at in _REMOVED.findall(code)}
+        code = _without_warnings(code, scope.kernel_calls.after_exits)
         if not (rounds_left and scope.learn_from(code, raw_code.calls(operations))):
             break
-    removed = {int(at, 16) for at in _REMOVED.findall(code)}
     blocks = [b for b in raw_code.blocks(replies[len(setup)]) if b.start not in removed]
     return _Decompiled(scope, code, ctext.temporaries(variables), blocks)
+
+
+def _without_warnings(code: str, blocks: Collection[int]) -> str:
+    return _REMOVED.sub(lambda line: "" if int(line[1], 16) in blocks else line[0], code)
 
 
 def self_check() -> None:

@@ -24,12 +24,13 @@ class KernelCalls:
         self._image, self._flow, self._subject = image, flow, subject
         self._used: set[str] = set()
         self._entries: dict[int, KernelEntry] = {}
+        self._ends: dict[int, int] = {}
         self._numbers: dict[int, int | None] = {}
 
     def add(self, body: Iterable[Instruction]) -> None:
         for i in body:
             if entry := self._image.processor.kernel_entry(self._image.platform, i.text):
-                self._entries[i.address] = entry
+                self._entries[i.address], self._ends[i.address] = entry, i.end
                 self._used |= {*map(_whole, self._flow.read_after(i, frozenset(entry.kept)))}
                 self._numbers[i.address] = self._flow.system_call_number(i, entry)
 
@@ -37,6 +38,12 @@ class KernelCalls:
     def places(self) -> dict[int, int]:
         """Each instruction's address: its function's. The subject's own address is taken."""
         return {at: at + _AWAY * (self._subject in self._entries) for at in self._entries}
+
+    @property
+    def after_exits(self) -> set[int]:
+        """The decompiler follows the code there before it learns that the call does not return."""
+        known = ((end, self._known(at)) for at, end in self._ends.items())
+        return {end for end, call in known if call and not call.returns}
 
     def learn_from(self, calls: Mapping[int, ShownCall]) -> bool:
         before = list(map(self._known, self._entries))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from nxrev_ghidra.literals import literal
-from nxrev_ghidra.native.analysis import golang
+from nxrev_ghidra.native.analysis import exceptions, golang
 from nxrev_ghidra.native.engine.ctext import alias
 from nxrev_ghidra.native.engine.scope import FunctionScope
 from nxrev_ghidra.native.image import disjoint
@@ -49,7 +49,12 @@ def unreached(scope: FunctionScope, blocks: Sequence[range]) -> Iterator[str]:
         )
 
 
-def exception_handlers(handlers: Mapping[int, bool], shown: Sequence[int]) -> Iterator[str]:
+def exception_handlers(
+    scope: FunctionScope, handlers: Mapping[int, bool], shown: Sequence[int]
+) -> Iterator[str]:
+    table = scope.image.handler_tables.get(scope.subject.address)
+    if table and not handlers and not exceptions.is_gnu_table(scope.image, table):
+        yield f"It may have exception handlers, which are not shown: their table is at {table:08x}."
     hidden = [at for at, catches in handlers.items() if catches and at not in shown]
     for addresses, text in (
         (shown, "Exception handlers, whose C follows this function's"),
