@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+X87_TOP = "ST0"
+
 
 class Convention(NamedTuple):
     integers: tuple[str, ...]  # the registers of arguments, in order

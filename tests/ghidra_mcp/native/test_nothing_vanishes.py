@@ -48,7 +48,7 @@ SHOWN = {
     "tail": [f"= compare{TWO}", r"return \w+;"],
     "insist": [r"does not return \*/\n *odd_assertion\(\"insisted\"\);\n(?![\s\S]*next function)"],
     "after_insist": ["No prototype is known for odd_check"],
-    "wide": ['L"wide paßword"'],
+    "wide": ['L"wide paßword"', 'L"ok"', r'puts\(""\)'],
     "short_table": [r"DAT_\w+|short_table\.table"],
     "guarded": ["Exception handlers, whose C follows", '"accepted in the handler"'],
 }
@@ -149,6 +149,10 @@ LOAD_KEY = "8b05fa6f0000"  # mov eax, [0x8000]
             id="code after exit",
         ),
         pytest.param("31c0 c3 90 cc 0000", "return 0;", "Not shown", id="only padding is left"),
+        # mov edx, esi; call leaf; add eax, edx; ret; leaf: lea eax, [rdi + 1]; ret
+        pytest.param(
+            "89f2 e803000000 01d0 c3 8d4701 c3", "+ param_2;", "extraout", id="a kept register"
+        ),
         pytest.param("0f05 c3", "syscall(in_RAX,param_1,", "entry()", id="a call at the start"),
         pytest.param(
             "b814000000 cd80 c3", "syscall(0x14 /* getpid */)", "swi", id="the 32-bit entry"

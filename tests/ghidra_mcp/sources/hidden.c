@@ -70,7 +70,9 @@ KEEP void insist(int x) {
 }
 KEEP void after_insist(void) { sink = odd_check("the next function", 2); }
 
-KEEP int wide(const __WCHAR_TYPE__ *given) { return wcscmp(given, L"wide pa\u00dfword") + 1; }
+KEEP int wide(const __WCHAR_TYPE__ *given) {
+    return wcscmp(given, L"wide pa\u00dfword") + wcscmp(given, L"ok") + puts("");
+}
 KEEP int short_table(long i) {
     static const volatile unsigned char table[64] = {'3', '!', 0, 0x81, 0x92};
     return table[i];

@@ -108,12 +108,18 @@ class DataAnalysis:
         variable = self.variables[self._starts[index - 1]] if index else None
         return variable if variable and address < variable.end else None
 
-    def text_at(self, address: int) -> bytes:
-        """The text that starts there, however short, or that ends another; empty if none."""
-        if address in self.strings:
-            return self.strings[address]
-        text, terminated, _ = self.image.read(address, MAX_LITERAL).partition(b"\0")
-        return text if terminated and _TEXT_RUN.fullmatch(text) else b""
+    def text_at(self, address: int, unit: int = 1) -> bytes | None:
+        """The text that starts there, however short. `unit` is the bytes in a character."""
+        known = self.strings.get(address)
+        if known and (unit == 1 or isinstance(known, WideText)):
+            return known
+        content = self.image.read(address, MAX_LITERAL * unit)
+        if unit == 1:
+            text, terminated, _ = content.partition(b"\0")
+            return text if terminated and (not text or _TEXT_RUN.fullmatch(text)) else None
+        wide, end, _ = content.decode(f"utf-{8 * unit}-le", errors="replace").partition("\0")
+        is_text = end and "\ufffd" not in wide and re.sub(r"\s", "", wide).isprintable()
+        return WideText.of(wide, unit, self.image.platform.wchar_size) if is_text else None
 
     def _candidates(self) -> dict[int, Variable]:
         image, texts = self.image, self.strings

@@ -42,7 +42,7 @@ class DataFlow:
         self._program, self._platform = program, program.image.platform
         self.convention = convention = program.image.processor.convention(self._platform)
         self._arguments = frozenset((*convention.integers, *convention.floats))
-        self._scratch = self._arguments | {*convention.results}
+        self.scratch = self._arguments | {*convention.results}
         self._inputs: dict[int, dict[str, int]] = {}
         self._changed: dict[int, frozenset[str]] = {}
         self._results: dict[int, dict[str, int]] = {}
@@ -85,12 +85,12 @@ class DataFlow:
         """The width of each result register that a caller reads."""
         if function.prototype:
             kind = function.prototype[0]
-            register = self.convention.results[-1 if _is_float(kind) else 0]
+            register = self.convention.results[_is_float(kind)]
             return {} if kind == "void " else {register: self.size_of(kind)}
         if function.address in self._results or depth >= _MAX_DEPTH:
             return self._results.get(function.address, {})
         found = self._results[function.address] = {}
-        watched = self._changed_by(function, 0) & {*self.convention.results}
+        watched = self.changed_by(function) & {*self.convention.results}
         for call in self._program.calls_of(function)[:_MAX_CALLERS] if watched else ():
             if (caller := self._program.function_at(call.address)) is None:
                 continue
@@ -264,9 +264,9 @@ class DataFlow:
             elif callee and (i.flow is Flow.CALL or callee.address != function.address):
                 reads |= self._passed_to(callee, i, depth + 1)
                 if i.flow is Flow.CALL:
-                    writes = self._changed_by(callee, depth + 1)
+                    writes = self.changed_by(callee, depth + 1)
             elif i.flow is Flow.CALL and i.target != i.end:
-                writes = self._scratch
+                writes = self.scratch
             for register in live & reads.keys():
                 read[register] = max(reads[register], read.get(register, 0))
             returned |= live if i.flow is Flow.RETURN else set()
@@ -295,21 +295,26 @@ class DataFlow:
             return self.registers_for([*parameters_of(callee.prototype), *further])
         return self.inputs(callee, depth)
 
-    def _changed_by(self, function: Function, depth: int) -> frozenset[str]:
+    def changed_by(self, function: Function, depth: int = 0) -> frozenset[str]:
         """A compiler keeps values in the scratch registers that its own callee leaves alone."""
         if function.imported or depth >= _MAX_DEPTH:
-            return self._scratch
+            return self.scratch
         if function.address not in self._changed:
-            self._changed[function.address] = self._scratch
-            changed = frozenset[str]()
-            for i in self._body(function):
+            self._changed[function.address] = self.scratch
+            body, own = self._body(function), range(function.address, function.end)
+            last = next((i for i in reversed(body) if i.flow is not Flow.PADDING), None)
+            runs_on = last is None or last.flow in (Flow.NEXT, Flow.BRANCH, Flow.INVALID)
+            changed = self.scratch if runs_on else frozenset[str]()
+            for i in body:
                 callee = self._program.callee(i)
                 if callee and callee is not function:
-                    changed |= self._changed_by(callee, depth + 1)
-                elif i.flow is Flow.CALL or (i.flow is Flow.JUMP and i.target is None):
-                    changed = self._scratch
-                changed |= self.effects(i).writes & self._scratch
-                if changed == self._scratch:
+                    changed |= self.changed_by(callee, depth + 1)
+                elif i.flow is Flow.CALL or (
+                    i.flow in (Flow.JUMP, Flow.BRANCH) and (i.target or 0) not in own
+                ):
+                    changed = self.scratch
+                changed |= self.effects(i).writes & self.scratch
+                if changed == self.scratch:
                     break
             self._changed[function.address] = changed
         return self._changed[function.address]

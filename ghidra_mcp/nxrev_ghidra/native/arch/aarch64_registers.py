@@ -43,6 +43,8 @@ def effects(text: str, pointer_size: int) -> Effects:
     named = _REGISTER.findall(rest)
     is_pair = bool(re.fullmatch(r"(ld|st)(n|a?x)?p(sw)?", verb))
     targets = 0 if _ONLY_READS.fullmatch(verb) or rest[1:3] == "zr" else 1 + is_pair
+    if targets and "{" in rest.partition(",")[0]:  # a list of vectors
+        targets = len(_REGISTER.findall(rest.partition("}")[0]))
     reads: dict[str, int] = {}
     for name in named[0 if _CHANGES_PART.fullmatch(verb) else targets :]:
         width = 8 if name == "sp" else REGISTER_WIDTHS[name[0]]
@@ -54,6 +56,7 @@ def effects(text: str, pointer_size: int) -> Effects:
         width = SUFFIX_WIDTHS.get(verb[-1]) or REGISTER_WIDTHS.get(rest[0], 16)
         operand = MemoryOperand(access[1], int(access[2] or "0", 0), width * (1 + is_pair))
         if access[3] or access[4]:
+            writes |= {access[1]}
             sets = access[1], access[1], int(access[4] or access[2] or "0", 0)
     elif simple := _SETS.fullmatch(text):
         number = int(simple[4] or "0", 0) << 12 * bool(simple[5])

@@ -3,19 +3,19 @@
 import re
 from functools import lru_cache
 
-from nxrev_ghidra.native.conventions import Convention, Effects, KernelEntry, MemoryOperand
+from nxrev_ghidra.native.conventions import X87_TOP, Convention, Effects, KernelEntry, MemoryOperand
 from nxrev_ghidra.records import Platform
 
 WIDTHS = {"byte": 1, "word": 2, "dword": 4, "qword": 8, "xmmword": 16, "ymmword": 32}
 
 _XMM = tuple(f"XMM{n}_Qa" for n in range(16))
 _SYSTEM_V = Convention(
-    ("RDI", "RSI", "RDX", "RCX", "R8", "R9"), _XMM[:8], ("RAX", _XMM[0]), "RSP", "RBP", 8
+    ("RDI", "RSI", "RDX", "RCX", "R8", "R9"), _XMM[:8], ("RAX", _XMM[0], X87_TOP), "RSP", "RBP", 8
 )
 _WINDOWS = Convention(
     ("RCX", "RDX", "R8", "R9"), _XMM[:4], ("RAX", _XMM[0]), "RSP", "RBP", 40, by_position=True
 )
-_I386 = Convention(("EAX", "ECX", "EDX"), (), ("EAX",), "ESP", "EBP", 4, optional=True)
+_I386 = Convention(("EAX", "ECX", "EDX"), (), ("EAX", X87_TOP), "ESP", "EBP", 4, optional=True)
 
 _ARGUMENTS_64 = ("RDI", "RSI", "RDX", "R10", "R8", "R9")
 _KEPT_64 = dict.fromkeys((*_ARGUMENTS_64, "RBX", "XMM0_Qa", "XMM0_Qb"), 8)
@@ -44,6 +44,9 @@ _UNNAMED = {
     **dict.fromkeys(("loop", "loope", "loopne"), ("c", "c")),
     **dict.fromkeys(("jrcxz", "jecxz"), ("c", "")),
     **dict.fromkeys(("rdtsc", "rdtscp", "xgetbv"), ("", "acd")),
+    **dict.fromkeys(("cmpxchg8b", "cmpxchg16b"), ("abcd", "ad")),
+    **dict.fromkeys(("lahf", "xlatb"), ("", "a")),
+    **dict.fromkeys(("pcmpistri", "vpcmpistri", "pcmpestri"), ("", "c")),
     "cpuid": ("a", "abcd"),
     "syscall": ("", "ac"),
     "int": ("", "a"),
@@ -113,6 +116,13 @@ def effects(text: str, pointer_size: int) -> Effects:
             reads[register] = max(width, reads.get(register, 0))
     writes = {target} if target and changes else set()
     writes |= {names[last][0]} if verb in ("xchg", "xadd") and last in names else set()
+    writes |= {names[operands[1]][0]} if verb == "mulx" else set()
+    if re.fullmatch(r"(movs|stos|lods|cmps|scas)[bwdq]", verb) and "xmm" not in rest:
+        writes |= {names[word][0] for word in re.findall(r"\[([er][sd]i)\]", rest)}
+    if re.fullmatch(r"fi?ld(?!cw|env).*", verb):
+        writes.add(X87_TOP)
+    elif re.fullmatch(r"fi?(stt?p?|add.*|sub.*|mul.*|div.*|u?com.*|xch|chs|abs|sqrt)", verb):
+        reads[X87_TOP] = 10
     unnamed = ("c", "c") if repeats else _UNNAMED.get(verb, ("", ""))
     if verb == "imul" and len(operands) > 1:
         unnamed = ("", "")

@@ -21,6 +21,7 @@ _HEAP_LIMIT = 2 << 30
 _MAP_NORESERVE = 0x4000
 _PR_SET_PDEATHSIG = 1
 _CONSOLE_SIZE = 4096  # more than sizeof(IfaceTerm)
+_COMMAND_SIZE = 32  # pointers; more than sizeof(IfcCallFixup)
 _ARCHITECTURE_FIELD = 2  # IfaceDecompData::conf, counted in pointers
 
 
@@ -71,6 +72,12 @@ def _run_console(path: str, specifications: str, language: str, memory: mmap.mma
     streams = variable("_ZSt3cin"), variable("_ZSt4cout")
     library["_ZN6ghidra9IfaceTermC1ERKSsRSiRSo"](console, string(PROMPT), *streams)
     library["_ZN6ghidra15IfaceCapability19registerAllCommandsEPNS_11IfaceStatusE"](console)
+    # The console cannot tell `fixup call` from `fixup callother`, so it gets a second name.
+    command = (ctypes.c_void_p * _COMMAND_SIZE)()
+    methods = ctypes.c_void_p.in_dll(library, "_ZTVN6ghidra12IfcCallFixupE")
+    command[0] = ctypes.addressof(methods) + 2 * ctypes.sizeof(methods)
+    register = library["_ZN6ghidra11IfaceStatus11registerComEPNS_12IfaceCommandEPKcS4_S4_S4_S4_"]
+    register(console, command, b"fixup", b"define", None, None, None)
     get_data = library["_ZNK6ghidra11IfaceStatus7getDataERKSs"]
     get_data.restype = ctypes.POINTER(ctypes.c_void_p)
     get_data(console, string(b"decompile"))[_ARCHITECTURE_FIELD] = handle[0]

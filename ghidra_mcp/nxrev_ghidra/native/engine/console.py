@@ -20,7 +20,7 @@ from nxrev_ghidra.native.packages import library_path, specifications
 # second lock: one line, of one of our own commands.
 _ALLOWED = re.compile(
     r"(option|parse line|readonly|volatile|map|override|set track|load function|decompile"
-    r"|prototype unlock|fixup callother|comment instruction|print (C|map|raw))"
+    r"|prototype unlock|fixup (callother|define|apply)|comment instruction|print (C|map|raw))"
     r"( [\w ,.*%;:=+{}()[\]-]+)?",
     re.ASCII,
 )

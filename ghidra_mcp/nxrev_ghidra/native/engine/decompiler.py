@@ -19,6 +19,7 @@ from nxrev_ghidra.native.image import LINUX_X86_64, LoadedImage
 from nxrev_ghidra.records import Function, Segment
 
 _REMOVED = re.compile(r"/\* WARNING: Removing unreachable block \(ram,(0x[0-9a-f]+)\) \*/")
+_INJECTED = re.compile(r"/\* WARNING: Function: \w+ replaced with injection: unknown \*/")
 _MAX_ROUNDS = 6
 _MAX_HANDLERS = 4  # whose C is shown
 _SELF_CHECK_SECONDS = 45
@@ -104,7 +105,8 @@ def _run(scope: FunctionScope, deadline: float) -> _Decompiled:
     own_prototype = re.compile(rf"parse line extern .*\b{alias(subject.address)}\(.*")
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         setup = [*scope.declarations(), load]
-        work = [*scope.call_overrides(), *["decompile"] * scope.passes]
+        overrides = [command for each in scope.call_overrides() for command in (each, load)]
+        work = [*overrides[:-1], *["decompile"] * scope.passes]
         commands = [*setup, "print raw", *work, "print raw", "print C", "print map"]
         replies = console.run(scope.image, commands, deadline)
         for command, reply in zip(commands, replies, strict=True):
@@ -121,6 +123,8 @@ def _run(scope: FunctionScope, deadline: float) -> _Decompiled:
 
 
 def _without_warnings(code: str, blocks: Collection[int]) -> str:
+    """Without those that only follow from what we told the console."""
+    code = _INJECTED.sub("", code)
     return _REMOVED.sub(lambda line: "" if int(line[1], 16) in blocks else line[0], code)
 
 

@@ -153,6 +153,8 @@ def go_strings(scope: FunctionScope) -> Iterator[str]:
 
 def _value(scope: FunctionScope, address: int, load: Instruction) -> str:
     content = scope.program.image.read(address, load.width).ljust(load.width, b"\0")
+    if len(content) > 8 and re.fullmatch(rb"[ -~]+", content):
+        return f"the text {literal(content)}"
     if len(content) > 8:
         return f"the bytes {content.hex(' ')}"
     number = f"{int.from_bytes(content, 'little'):#x}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _BLOCK = re.compile(r"(?m)^Basic Block \d+ (0x[0-9a-f]+)-(0x[0-9a-f]+)")
 _CALL = re.compile(
-    r"(?m)^(0x[0-9a-f]+):\w+:\s+(?:\S+ = )?(?:call f?nx([0-9a-f]+)_\(free\)|callind (?=\S))(.*)"
+    r"(?m)^(0x[0-9a-f]+):\w+:\s+(?:\S+ = )?(?:call f?nx([0-9a-f]+)_(?::\d+)?\(free\)|callind)(.*)"
 )
 _OPERAND = re.compile(r"[^(),]+(?:\([^()#]*\))?")
 _COPY = re.compile(r"(?m)^\S+\s+(\S+) = (?:\(cast\) )?(?:#0x0\S* -> )?(\S+)$")

@@ -44,6 +44,7 @@ class FunctionScope:
         self._tables: dict[int, list[int]] = {}
         self._calls: dict[int, str] = {}  # declarations that hold for one call
         self._result: list[str] = []
+        self.texts: dict[int, bytes] = {}  # what prototypes show to be strings
         self._volatile: set[int] = set()
         self._follow(subject)
 
@@ -145,18 +146,25 @@ class FunctionScope:
                     self._follow(part)
         if not self.go:
             for at, call in calls.items():
-                callee = self.functions.get(call.callee or 0)
-                if (
-                    callee and (full := signatures.full_call(program, self.flow, callee, call))
-                ) or (
-                    call.callee is None
-                    and (full := signatures.stack_call(program, self.flow, at, call))
-                ):
-                    self._calls.setdefault(at, full)
+                self._learn_call(at, call)
             if not (self._result or self._is_handler):
                 result = signatures.missed_result(self.flow, self.subject, text)
                 self._result = [result] if result else []
         return self.kernel_calls.learn_from(calls) or self._size() > before
+
+    def _learn_call(self, address: int, call: ShownCall) -> None:
+        if callee := self.functions.get(call.callee or 0):
+            self.texts |= signatures.texts_passed(self.data, callee, call)
+            full = signatures.full_call(self.program, self.flow, callee, call)
+        else:
+            is_indirect = call.callee is None
+            full = (
+                signatures.stack_call(self.program, self.flow, address, call)
+                if is_indirect
+                else None
+            )
+        if full:
+            self._calls.setdefault(address, full)
 
     def _size(self) -> int:
         known = self.functions, self.variables, self._slots, self._written, self._tables
@@ -172,7 +180,7 @@ class FunctionScope:
         return 2 if indirect else 1
 
     def call_overrides(self) -> list[str]:
-        """Commands that need the subject loaded."""
+        """Commands that each need the subject loaded, and unload it."""
         return [f"override prototype {at:#x} {call};" for at, call in sorted(self._calls.items())]
 
     def declarations(self) -> Iterator[str]:
@@ -199,6 +207,10 @@ class FunctionScope:
             yield from self._signature(at, function)
             if not function.returns:
                 yield f"option noreturn {alias(at)}"
+        calls = [
+            i for i in self.instructions if i.flow is Flow.CALL and i.target != self.subject.address
+        ]
+        yield from () if self.go else signatures.keeping(self.program, self.flow, calls)
         yield from self._result
         for at in sorted(self._tail_calls | self._last_calls):
             yield f"override flow {at:#x} callreturn"

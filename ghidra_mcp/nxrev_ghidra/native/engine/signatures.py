@@ -1,14 +1,17 @@
 """Tell the console what functions without a prototype take and give."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
 
 from nxrev_ghidra.native.analysis import formats, golang
+from nxrev_ghidra.native.analysis.data import DataAnalysis
 from nxrev_ghidra.native.analysis.data_flow import DataFlow, StackUse, parameters_of
 from nxrev_ghidra.native.analysis.program import Analysis
+from nxrev_ghidra.native.conventions import X87_TOP
 from nxrev_ghidra.native.engine.ctext import alias
 from nxrev_ghidra.native.engine.raw_code import ShownCall
-from nxrev_ghidra.records import Function, Platform
+from nxrev_ghidra.records import Function, Instruction, Platform
 
 _MAX_STACK_WORDS = 32
 
@@ -37,20 +40,24 @@ def least_parameters(
     def up_to_last(registers: Sequence[str]) -> Sequence[str]:
         return registers[: max((n + 1 for n, r in enumerate(registers) if r in read), default=0)]
 
+    has_own_list = not callee.imported and (convention.optional or not flow.is_variadic(callee))
+    use, start = flow.stack_use(callee), convention.first_on_stack
+    stacked = {at: width for at, width in use.read.items() if at >= start and has_own_list}
+    # Words go on the stack once the registers are used up, even by arguments that are never read.
+    if stacked and not convention.optional and convention.floats[-1] not in read:
+        read = {convention.integers[-1]: word} | read
     if convention.by_position:
         pairs = zip(convention.integers, convention.floats, strict=True)
         registers = up_to_last([real if real in read else whole for whole, real in pairs])
     elif convention.optional:  # in the order of GCC, which starts with the first, or of Clang
         first, second, third = convention.integers
-        registers = [r for r in (first, third, second)[:: 1 if first in read else -1] if r in read]
+        order = (first, third, second) if first in read else (second, third)
+        registers = [register for register in order if register in read]
     else:  # floats first, as the decompiler lists them in the callee
         registers = [*up_to_last(convention.floats), *up_to_last(convention.integers)]
     found = [(f"%{r}", register_type(flow, r, read.get(r, word))) for r in registers]
-    is_full = convention.optional or {convention.integers[-1], *convention.floats[-1:]} & {*read}
-    if is_full and not callee.imported:
-        use, start = flow.stack_use(callee), convention.first_on_stack
-        end = max((at + width for at, width in use.read.items() if at >= start), default=0)
-        found += _stack_words(use, range(start, end, word))
+    end = max((at + width for at, width in stacked.items()), default=0)
+    found += _stack_words(use, range(start, end, word))
     # The decompiler drops a register that its convention lacks from an open list.
     if found and not (convention.optional and registers):
         yield f"parse line extern void {name}({found[0][1]} param_1, ...);"
@@ -58,7 +65,45 @@ def least_parameters(
     yield from _mapped(found)
 
 
+def keeping(program: Analysis, flow: DataFlow, calls: Sequence[Instruction]) -> Iterator[str]:
+    """Commands that carry scratch registers past calls, as GCC does where it knows the callee.
+
+    The console holds one such rule, named "unknown". To put back a register that a callee has
+    changed is harmless, unless that is its result.
+    """
+    read: dict[int, set[str]] = defaultdict(set)
+    changed: dict[int, Set[str]] = {}
+    for call in calls:
+        if (callee := program.functions.get(call.target or 0)) and not callee.stub_of:
+            changed[callee.address] = flow.changed_by(callee)
+            if changed[callee.address] != flow.scratch:
+                read[callee.address] |= flow.read_after(call, flow.scratch - {X87_TOP})
+    kept = {at: names - changed[at] for at, names in read.items() if names - changed[at]}
+    results = {name for at in kept for name in changed[at] & {*read[at], *flow.convention.results}}
+    if not (registers := sorted(set().union(*kept.values()) - results)):
+        return
+    word = program.image.platform.pointer_size
+    saves = [f"local old{name}:{16 if name[0] == 'q' else word} = {name};" for name in registers]
+    steps = [*saves, "call inst_dest;", *(f"{name} = old{name};" for name in registers)]
+    yield f"fixup define void unknown() {{ {' '.join(steps)} }}"
+    yield from (f"fixup apply unknown {alias(at)}" for at in sorted(kept))
+
+
+def texts_passed(data: DataAnalysis, callee: Function, call: ShownCall) -> dict[int, bytes]:
+    """The arguments that its prototype calls strings, however short they are."""
+    found = {}
+    kinds = parameters_of(callee.prototype) if callee.prototype else []
+    for kind, address in zip(kinds, call.arguments, strict=False):
+        if address and (pointer := re.match(r"(char|c_wchar|wchar\d) \*\w", kind)):
+            unit = 1 if pointer[1] == "char" else data.image.platform.wchar_size
+            if (text := data.text_at(address, unit)) is not None:
+                found[address] = text
+    return found
+
+
 def register_type(flow: DataFlow, register: str, width: int) -> str:
+    if register == X87_TOP:
+        return "float10"
     is_float = register in flow.convention.floats
     return f"float{max(4, width)}" if is_float else f"xunknown{width}"
 
@@ -68,8 +113,9 @@ def missed_result(flow: DataFlow, subject: Function, code: str) -> str | None:
     head = re.search(rf"(?m)^(\w+)[^\n]*\s*{alias(subject.address)}\s*\(", code)
     if subject.prototype or not subject.returns or not head or not (used := flow.results(subject)):
         return None
-    shown = "" if head[1] == "void" else flow.convention.results[-head[1].startswith("float")]
-    if shown in used or (shown and flow.convention.optional):
+    integer, *reals = flow.convention.results
+    shown = [] if head[1] == "void" else reals if head[1].startswith("float") else [integer]
+    if used.keys() & shown:
         return None
     register = min(used, key=flow.convention.results.index)
     return f"map return %{register} {register_type(flow, register, used[register])} result"
@@ -82,7 +128,7 @@ def full_call(program: Analysis, flow: DataFlow, callee: Function, call: ShownCa
     it drops the `n` of `if (n > 9) printf("%d", n)`.
     """
     data = program.data
-    texts = [data.text_at(value) if value else b"" for value in call.arguments]
+    texts = [(data.text_at(value) or b"") if value else b"" for value in call.arguments]
     word = f"xunknown{program.image.platform.pointer_size}"
     if callee.prototype:
         if not formats.takes_format(callee.prototype[1]):

@@ -56,19 +56,22 @@ class _Constants:
             return self._address(piece) or piece[0]
         address = int(piece["text"] or piece["whole"] or "0", 16)
         variable = self._scope.variables.get(address)
-        if not (variable and variable.is_text) or address in self._scope.program.global_names:
+        is_passed = address in self._scope.texts and piece.string[piece.end() :][:1] in ",)"
+        is_passed &= piece[0].startswith("&")
+        is_text = is_passed or (variable and variable.is_text)
+        if not is_text or address in self._scope.program.global_names:
             return piece[0]
-        if isinstance(self._scope.data.strings[address], WideText) and piece["text"]:
+        if piece["text"] and isinstance(self._scope.data.strings[address], WideText):
             return f"{self._literal(address) or ctext.alias(address)} + {piece['skipped']}"
         return self._literal(address + int(piece["skipped"] or "0", 0)) or piece[0]
 
     def _literal(self, address: int) -> str:
-        segment, text = self._image.segment_at(address), self._scope.data.text_at(address)
-        if not segment or segment.writable or len(text) > MAX_LITERAL:
+        scope, segment = self._scope, self._image.segment_at(address)
+        text = scope.texts.get(address, scope.data.text_at(address))
+        if text is None or not segment or segment.writable or len(text) > MAX_LITERAL:
             return ""
-        if self._scope.protection.stores_into(range(address, address + len(text) + 1)):
-            return ""
-        return literal(text) if text or self._image.read(address, 1) == b"\0" else ""
+        stores = scope.protection.stores_into(range(address, address + len(text) + 1))
+        return "" if stores else literal(text)
 
     def _address(self, piece: re.Match[str]) -> str:
         address, cast, scope = int(piece["number"], 16), piece["cast"] or "", self._scope
@@ -78,8 +81,9 @@ class _Constants:
         if not any(at <= address + _TABLE_REACH for at in self._taken[index : index + 1]):
             return ""
         before, after = piece.string[: piece.start()].rstrip()[-2:], piece.string[piece.end() :][:3]
-        if cast.startswith(("(char *)", "(wchar", "(c_wchar")) and (text := self._literal(address)):
-            return cast + text if before.endswith("*") else text
+        is_argument = before[-1:] in "(," and after[:1] in ",)"
+        if is_argument and address in scope.texts and (text := self._literal(address)):
+            return text
         # Without relocations an address is a number like any other, but for how it is used.
         is_compared = before in ("==", "!=", " <", "<=") or after.strip() in ("==", "!=", "<", "<=")
         is_mixed = before[-1:] in "^&|*" or after.strip() in ("^", "&", "|", "*")
@@ -93,11 +97,10 @@ class _Constants:
                 return f"{cast or word}&{name}"
             if not variable.name.startswith("DAT_"):
                 return f"{cast}({word}&{name} + {offset:#x})"
-        is_argument = before[-1:] in "(," and after[:1] in ",)"
         text = self._literal(address) if is_argument else ""
         name = f"&DAT_{address:08x}"
         return (
             f"{cast}{name} /* {text.replace('*/', '* /')} */"
-            if text[1:-1]
+            if text[2:-1]
             else (cast or word) + name
         )
