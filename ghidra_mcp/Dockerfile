@@ -6,7 +6,8 @@ ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/nxrev
 COPY constraints.txt /opt/
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt mcp pycparser uvicorn
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt capstone pefile pypcode reoxide
-RUN pip install --no-cache-dir pycxxfilt==1.2.0
+# pyghidra is for `--decompiler ghidra`, whose installation and JDK are mounted.
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt pycxxfilt pyghidra
 COPY ghidra_mcp/nxrev_ghidra /opt/nxrev/nxrev_ghidra
 RUN python -m compileall -q /opt/nxrev
 USER 1000:1000
