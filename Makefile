@@ -59,6 +59,7 @@ bench: setup
 	.venv/bin/python bench/decompiler_truth.py
 	.venv/bin/python bench/rescore.py
 	.venv/bin/python bench/report.py
+	.venv/bin/python bench/alarm.py
 	.venv/bin/python bench/transcript_size.py
 	.venv/bin/python bench/proxy.py
 	.venv/bin/python bench/proxy_ledger.py

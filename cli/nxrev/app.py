@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nxrev.commands.audit import audit
+from nxrev.commands.compare import compare
 from nxrev.commands.doctor import doctor
 from nxrev.commands.export import export
 from nxrev.commands.ghidra import ghidra
@@ -18,7 +19,21 @@ from nxrev.commands.sweep import sweep
 from nxrev.commands.tasks import catalogue
 from nxrev.commands.watch import watch
 
-COMMANDS = (run, sweep, watch, show, rescore, audit, report, export, review, shell, ghidra, doctor)
+COMMANDS = (
+    run,
+    sweep,
+    watch,
+    show,
+    rescore,
+    audit,
+    report,
+    compare,
+    export,
+    review,
+    shell,
+    ghidra,
+    doctor,
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in COMMANDS:

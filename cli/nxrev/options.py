@@ -9,7 +9,7 @@ import typer
 from nxrev.signatures import takes_options
 from nxrev_core.options import OPTIONS, flag
 
-FAULT, BAD_INPUT = 1, 2
+FAULT, BAD_INPUT, WORSE = 1, 2, 3
 
 
 class BackendName(StrEnum):

@@ -9,6 +9,7 @@ from pathlib import Path
 from nxrev_audit.pipeline import current_audits
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Json
+from nxrev_report.alarm.document import SweepComparison
 from nxrev_report.attempts.disclosure import Disclosure
 from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.attempts.grouping import GroupedAttempt, grouped
@@ -29,6 +30,15 @@ def make_report(
     from nxrev_report.stats.building import build  # SciPy is slow to import; a refusal is quick
 
     return build(loaded, select), loaded.rows
+
+
+def compare_sweeps(
+    runs: Path, baseline: str | None, sweep: str | None, disclosure: Disclosure, warn: Warn
+) -> SweepComparison:
+    loaded = load_runs(runs, AttemptFilters(scripted=True, ungraded=True), disclosure, warn)
+    from nxrev_report.alarm.building import compare  # NumPy is slow to import
+
+    return compare(loaded, baseline, sweep)
 
 
 def export(

@@ -26,7 +26,8 @@ def named_apart(
         for folder in sorted({runs, *swept.values()})
         for sweep in read_sweeps(folder, damaged)
     }
-    keys, folders = {}, {}
+    keys = {}
+    folders: dict[_SweepKey, Path] = {}
     for row in rows:
         if name := row.attempt.sweep:
             folder = swept[row.folder]
