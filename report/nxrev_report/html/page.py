@@ -31,7 +31,7 @@ SECTIONS = (
 # They share one scope, and the last one builds the page.
 SCRIPTS = (
     *("widgets.js", "address.js", "charts.js", "pictures.js", "scores.js", "towers.js"),
-    *("failures.js", "attempts.js", "transcript.js", "page.js"),
+    *("budgets.js", "failures.js", "attempts.js", "transcript.js", "page.js"),
 )
 
 

@@ -7,6 +7,7 @@ from nxrev_report.attempts.grouping import GroupedAttempt, grouped
 from nxrev_report.attempts.loading import Exclusion, LoadedRuns
 from nxrev_report.attempts.suites import BUILT_IN, ReportSuite
 from nxrev_report.stats import breakdowns, notes, rankings
+from nxrev_report.stats.budgets import budget_curves
 from nxrev_report.stats.comparisons import comparisons
 from nxrev_report.stats.document import AttemptLine, ReportDocument, Rescoring, Select
 from nxrev_report.stats.leaderboard import leaderboard
@@ -29,6 +30,9 @@ def build(loaded: LoadedRuns, select: Select = "all") -> ReportDocument:
     tasks = tuple(breakdowns.tasks(grid))
     by_tower = tower_grids([each for each in attempts if each.row.is_tower], select)
     towers = tuple(tower_ranking(each, missing) for each in by_tower)
+    curves = list(budget_curves(grid, ranked_tasks))
+    for own, tower in zip(by_tower, towers, strict=True):
+        curves += budget_curves(own, tower.seeds, tower.name)
     cells = (cell for each in (grid, *by_tower) for own in each.values() for cell in own.values())
     counted = {row.folder for cell in cells for row in cell.counted}
     left_out = {
@@ -59,6 +63,7 @@ def build(loaded: LoadedRuns, select: Select = "all") -> ReportDocument:
         tasks=tasks,
         cells=tuple(breakdowns.cells(grid)),
         comparisons=tuple(comparisons(grid)),
+        score_against_budget=tuple(curves),
         freshness=tuple(breakdowns.freshness(grid)),
         trend=tuple(breakdowns.trend(on_tasks, select)),
         faults_by_provider=tuple(breakdowns.faults_by_provider(rows)),

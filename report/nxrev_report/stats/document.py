@@ -197,6 +197,22 @@ class TowerRanking(Frozen):
     conditions: dict[str, str]
 
 
+class BudgetPoint(Frozen):
+    spent: int | float  # in one attempt
+    score: float  # had every attempt been stopped there; it holds until the next point
+
+
+class BudgetCurves(Frozen):
+    """One row's score against what was spent. The model was told the full budget."""
+
+    model: str
+    tower: str | None  # the `name` of a `TowerRanking`, whose scores are mean floors
+    calls: tuple[BudgetPoint, ...]
+    tokens: tuple[BudgetPoint, ...] | None  # None if an attempt that scored did not report them
+    cost_usd: tuple[BudgetPoint, ...] | None
+    attempts_without_logs: int  # they needed them, and stand at all that they spent
+
+
 class Counterpart(Frozen):
     """One model on a real task and on the generated one that stands in for it."""
 
@@ -280,6 +296,7 @@ class ReportDocument(Stored):
     tasks: tuple[TaskSummary, ...]
     cells: tuple[MatrixCell, ...]
     comparisons: tuple[PairComparison, ...]  # each pair once
+    score_against_budget: tuple[BudgetCurves, ...]  # of the rows that have a score
     freshness: tuple[Freshness, ...]
     trend: tuple[TrendPoint, ...]  # oldest first; empty with fewer than two sweeps
     faults_by_provider: tuple[ProviderFaults, ...]

@@ -19,6 +19,9 @@ METHOD = (
     "and two variants of one model on the same seeds too. The test is not corrected for the number "
     "of pairs: of 20 pairs of equal models, one may differ by chance.",
     "pass@k is the unbiased estimate of the chance that one of k attempts at a task passes.",
+    "Score against budget counts a pass from what its attempt had spent on submitting the answer, "
+    "with any calls that a rejection added. The model was told the full budget, and might work "
+    "otherwise with a smaller one.",
 )
 TOWER_METHOD = (
     "A tower's score is the mean over seeds of the highest floor opened, with Student's 95% "

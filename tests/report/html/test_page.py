@@ -29,7 +29,7 @@ pytestmark = pytest.mark.slow
 MARKUP = "=<b>x</b>&amp;%{x}</script><img src=x onerror=window.pwned=1>"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
-CHARTS = 13
+CHARTS = 18
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -320,6 +320,19 @@ def test_a_chart_downloads_as_svg_and_csv(tab, report):
     header, *records = csv.reader(saved["CSV"].splitlines())
     assert header == ["Calls", f"'{row.name}"]
     assert tuple(float(floors) for _, floors in records) == row.floors_by_calls
+
+
+def test_score_against_budget_says_what_was_told_and_who_is_left_out(tab, report):
+    dollars = card(tab, "Score against dollars spent")
+    expect(dollars).to_contain_text("The model was told the full budget")
+    rows = [row for row in report.score_against_budget if not row.tower]
+    (unpriced,) = (row.model for row in rows if row.cost_usd is None)
+    expect(dollars.locator(".notes")).to_contain_text(unpriced)
+    with tab.expect_download() as download:
+        dollars.get_by_role("button", name="as CSV").click()
+    _, *records = csv.reader(download.value.path().read_text().splitlines())
+    points = [(row.model, at.spent, at.score) for row in rows for at in row.cost_usd or ()]
+    assert [(name, float(spent), float(score)) for name, spent, score in records] == points
 
 
 def test_towers_alone_without_transcripts(browser, tmp_path):

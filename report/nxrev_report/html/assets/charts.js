@@ -190,6 +190,18 @@ const lines = (series, x, y = SHARE_AXIS) => (look) => {
   return { traces, height: 300, x: { showgrid: false, ...x }, y };
 };
 
+/** As `lines`, but each value holds until the next point, and the last one to the right edge. */
+const staircases = (series, x, y) => (look) => {
+  const edge = 1.05 * Math.max(...series.map(({ points }) => points.at(-1).x)) || 1;
+  const held = series.map(({ points, ...rest }) => ({ ...rest, points: [...points, { ...points.at(-1), x: 2 * edge }] }));
+  const figure = lines(held, { range: [0, edge], ...x }, y)(look);
+  for (const trace of figure.traces) {
+    Object.assign(trace.line, { shape: "hv", width: 1.5 });
+    Object.assign(trace.marker, { size: 6, maxdisplayed: CROWDED });
+  }
+  return figure;
+};
+
 /** `points` is [{name, style, x, y, front, hollow, note}]. A line steps along those on the front. */
 const pareto = (points, x) => (look) => {
   const front = points.filter((point) => point.front).sort((a, b) => a.x - b.x);

@@ -63,9 +63,9 @@ function cardsOf(report) {
   const only = (cards) => (rates ? cards() : []);
   return {
     ranking: only(() => [leaderboard(report), report.suite_rankings.map(suiteRanking), passAtK(report), trend(report)]),
-    towers: [!rates && notice(report.notes), report.towers.map(towerCards)],
+    towers: [!rates && notice(report.notes), report.towers.map((tower) => [towerCards(tower), towerBudgetCards(report, tower)])],
     difference: only(() => [comparison(report), variants(report), provenance(report), freshness(report)]),
-    cost: only(() => SPENDING.map((kind) => spending(report, kind))),
+    cost: only(() => [SPENDING.map((kind) => spending(report, kind)), budgetCards(report)]),
     failures: [
       only(() => [matrix(report), endings(report), byTask(report), signatures(report), funnel(report)]),
       faults(report),
