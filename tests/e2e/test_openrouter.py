@@ -45,6 +45,7 @@ def test_an_attempt_at_a_private_task(user):
     assert upstream.keys_seen == {f"Bearer {KEY}-or"}
     assert {request.body["session_id"] for request in upstream.requests} == {attempt.id}
     last = upstream.requests[-1].body
+    assert "ghidra" not in str(last["tools"])
     assert last["provider"] == {"data_collection": "deny"}
     _, _, reply, output = last["messages"]
     assert (reply["content"], reply["tool_calls"][0]["extra_content"]) == ("Kept.", SIGNATURE)
