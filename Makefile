@@ -64,6 +64,7 @@ bench: setup
 	.venv/bin/python bench/proxy.py
 	.venv/bin/python bench/proxy_ledger.py
 	.venv/bin/python bench/attempt.py
+	.venv/bin/python bench/further_attempt.py
 	.venv/bin/python bench/chaos.py
 
 # Attempts against llama.cpp and a tiny model, both installed into the cache. ARGS takes cases.

@@ -205,7 +205,7 @@ class Upstream:
             for index, tool in enumerate(step.tools)
         ]
         if not (body.get("stream") if step.streamed is None else step.streamed):
-            return _whole(step, calls)
+            return _whole(step, calls, body.get("model"))
         self.open_streams += 1
         try:
             return await _stream(request, step, calls)
@@ -230,7 +230,7 @@ def _usage(step):
     return {} if step.usage is None else {"usage": {**cost, **step.usage}}
 
 
-def _whole(step, calls):
+def _whole(step, calls, model):
     if step.end == "error":
         return web.json_response({"error": step.error})
     optional = {
@@ -241,7 +241,7 @@ def _whole(step, calls):
     message = {"role": "assistant", "content": step.text} | {k: v for k, v in optional.items() if v}
     choice = {"index": 0, "message": message, "finish_reason": _finish(step)}
     return web.json_response(
-        {"id": "gen-1", "provider": PROVIDER, "choices": [choice], **_usage(step)}
+        {"id": "gen-1", "provider": PROVIDER, "model": model, "choices": [choice], **_usage(step)}
     )
 
 
