@@ -13,6 +13,8 @@ class Agent(Protocol):
     name: str  # as `--agent` and an attempt's condition have it
     title: str  # for messages
     version: str
+    memory: int  # an allowance in bytes, for the default of `--jobs`
+    attempts_per_core: int  # likewise
     self_test: Launch  # exits with 0 if the agent can start
 
     def missing_packages(self) -> list[str]:

@@ -24,11 +24,16 @@ from nxrev_runner.sandbox.base import (
     OutsideServer,
 )
 from nxrev_runner.sandbox.inside import layout
+from nxrev_runner.sandbox.inside.toolbox import PYTHON_PACKAGES
 
 START_SECONDS = 120
 MAX_LINE = 8 * layout.MAX_EVENT  # escaping can make an event six times as long
 
 Wait = Callable[[], Awaitable[None]]
+
+# Importing the shell's packages costs more than all the rest of a box's start. A root is read-only,
+# so its first box answers for the others. The kernel's defences are tried in every box.
+_roots_with_working_packages: set[str] = set()
 
 
 class PipedBox:
@@ -52,10 +57,11 @@ class PipedBox:
 
     @asynccontextmanager
     async def verified(
-        self, *, with_services: bool, services_up: Wait | None = None
+        self, root: str, *, with_services: bool, services_up: Wait | None = None
     ) -> AsyncIterator["PipedBox"]:
+        """`root` names the folder or the image that the shell runs in."""
         try:
-            await _in_time(self._verify_shell())
+            await _in_time(self._verify_shell(root))
             if services_up:
                 await services_up()  # it has a limit of its own, and names the service
             if with_services:
@@ -137,15 +143,18 @@ class PipedBox:
         assert self._outside
         self._ask(answer={"ticket": ticket, "response": await self._outside.answer(request)})
 
-    async def _verify_shell(self) -> None:
+    async def _verify_shell(self, root: str) -> None:
+        packages = () if root in _roots_with_working_packages else PYTHON_PACKAGES
+        command = " ".join(("python3 -m nxrev_runner.sandbox.inside.probe", *packages))
         said = BytesIO()
-        status = await self.run_command("python3 -m nxrev_runner.sandbox.inside.probe", said, said)
+        status = await self.run_command(command, said, said)
         if status or said.getvalue():
             problems = one_line(said.getvalue().decode(errors="replace").strip().split("\n")[-1])
             raise UsageError(
                 f"the sandbox does not hold on this machine: {problems}; "
                 "use another --backend, and see `nxrev doctor`"
             )
+        _roots_with_working_packages.add(root)
 
     async def _verify_services(self) -> None:
         place = "outside" if self._outside else "inside" if self._decompiler else None

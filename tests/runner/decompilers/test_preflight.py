@@ -74,10 +74,14 @@ def test_the_headers_are_read_as_the_native_loader_reads_them(tmp_path):
         assert bool(found and found.loads_natively) == ("ELF for" not in str(refusal.value))
 
 
-def test_fewer_attempts_fit_with_the_full_ghidra(monkeypatch, tmp_path):
+def test_how_many_attempts_fit_goes_by_their_decompiler_and_agent(monkeypatch, tmp_path):
     monkeypatch.setattr(local, "_CGROUP", tmp_path)
     monkeypatch.setattr(local.os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(local.os, "cpu_count", lambda: 1000)
     monkeypatch.setattr(local.os, "sysconf", {"SC_PHYS_PAGES": 16, "SC_PAGE_SIZE": 1 << 30}.get)
     assert local.machine_capacity([setup()]) == 8
     assert local.machine_capacity([setup(), setup(decompiler="ghidra")]) == 3
+    small = setup(agent="loop")
+    assert (local.machine_capacity([small]), local.machine_capacity([small, setup()])) == (14, 8)
+    monkeypatch.setattr(local.os, "sched_getaffinity", lambda _: range(3))
+    assert (local.machine_capacity([small]), local.machine_capacity([small, setup()])) == (6, 3)

@@ -20,6 +20,8 @@ class Loop:
     name = "loop"
     title = "loop"
     version = digest(_SOURCE)  # the program holds its system prompt and its tool's description
+    memory = 128 << 20
+    attempts_per_core = 2  # only its commands need one, and their waits are given back
     self_test = Launch(_COMMAND, {}, "", {_PATH: _SOURCE})
 
     def missing_packages(self) -> list[str]:

@@ -18,6 +18,8 @@ class OpenCode:
     name = "opencode"
     title = "OpenCode"
     version = opencode_binary.VERSION
+    memory = 1 << 30
+    attempts_per_core = 1
     self_test = Launch((config.PROGRAM, "--version"), config.ENVIRONMENT, "")
 
     def missing_packages(self) -> list[str]:

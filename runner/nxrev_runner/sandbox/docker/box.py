@@ -188,7 +188,8 @@ async def open_box(
             box = PipedBox(
                 agent.output, agent.input.write, _first_death(containers, agent), decompiler
             )
-            async with box.verified(with_services=with_services, services_up=services_up):
+            image = templates[TEMPLATES["shell"]]["image"]
+            async with box.verified(image, with_services=with_services, services_up=services_up):
                 yield box
     finally:
         await uninterrupted(containers.remove)

@@ -16,7 +16,6 @@ It ends when its input does, and the whole sandbox with it.
 """
 
 import base64
-import http.client
 import json
 import math
 import os
@@ -32,7 +31,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from nxrev_runner.sandbox.inside import bridge, layout, shell_client
+from nxrev_runner.sandbox.inside import layout, shell_client
 from nxrev_runner.sandbox.inside.usage import CpuWait, Usage, usable_cpus
 
 _RELAYS = {
@@ -54,7 +53,7 @@ def main() -> None:
         "cancel": _cancel_commands,
         "services": _await_services,
         "agent": _run_agent,
-        "answer": bridge.deliver,
+        "answer": _deliver,
     }
     for line in sys.stdin.buffer:
         [(kind, argument)] = json.loads(line).items()
@@ -145,17 +144,26 @@ def _cancel_commands(_: None) -> None:
             _commands.pop().shutdown(socket.SHUT_RDWR)
 
 
+def _deliver(answer: dict[str, Any]) -> None:
+    from nxrev_runner.sandbox.inside import bridge
+
+    bridge.deliver(answer)
+
+
 def _await_services(how: dict[str, str | None]) -> None:
     for path in (layout.PROXY_SOCKET, layout.GRADER_SOCKET):
         with socket.socket(socket.AF_UNIX) as service:
             service.connect(path)  # the agent would find out only after a minute of retries
     if how["decompiler"] == "outside":
+        from nxrev_runner.sandbox.inside import bridge  # HTTP's modules would double this start
+
         _in_background(bridge.listen(layout.GHIDRA_PORT, _tell).serve_forever)
     if how["decompiler"] != "inside":
         _tell(healthy=True, said="")
         return
     _start_relay(layout.GHIDRA_PORT, layout.GHIDRA_SOCKET)
-    while not (health := _decompiler_health()):
+    socket_file = Path(layout.GHIDRA_SOCKET)  # a cheaper sign than a request that fails
+    while not (health := socket_file.exists() and _decompiler_health()):
         time.sleep(0.02)
     _tell(**health)
     _watch_decompiler()
@@ -176,6 +184,8 @@ def _watch_decompiler() -> None:
 
 def _decompiler_health() -> dict[str, Any] | None:
     """None if nothing listens. A server that hangs makes this hang, which the runner notices."""
+    import http.client
+
     with (
         suppress(OSError, http.client.HTTPException),
         closing(http.client.HTTPConnection("127.0.0.1", layout.GHIDRA_PORT)) as connection,

@@ -1,4 +1,7 @@
-"""Run in the shell before each attempt: prints what is wrong with it, and nothing if it holds."""
+"""Run in the shell before each attempt: prints what is wrong with it, and nothing if it holds.
+
+Its arguments are packages that Python must be able to import.
+"""
 
 import ctypes
 import importlib
@@ -7,7 +10,8 @@ import os
 import shutil
 import socket
 import subprocess
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -48,7 +52,7 @@ FORBIDDEN: dict[str, Callable[[], object]] = {
 }
 
 
-def problems() -> Iterator[str]:
+def problems(packages: Iterable[str] = ()) -> Iterator[str]:
     for problem, attempt in FORBIDDEN.items():
         try:
             attempt()
@@ -64,7 +68,7 @@ def problems() -> Iterator[str]:
     handout = Path(layout.HANDOUT)
     if any(os.access(path, os.W_OK) for path in (handout, *handout.rglob("*"))):
         yield "the handout is writable"
-    for package in ("z3", "capstone", "elftools", "numpy"):
+    for package in packages:
         try:
             importlib.import_module(package)
         except Exception as error:
@@ -72,4 +76,4 @@ def problems() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print("; ".join(problems()), end="")
+    print("; ".join(problems(sys.argv[1:])), end="")

@@ -109,7 +109,8 @@ class LocalBackend:
         plan = bubblewrap.BoxPlan(machine.bwrap(), toolbox, agents, handout, proxy, grader, own)
         async with child(bubblewrap.command(plan), {}) as outer:
             box = PipedBox(outer.output, outer.input.write, outer.death(), decompiler)
-            async with box.verified(with_services=sockets is not None, services_up=services_up):
+            served = sockets is not None
+            async with box.verified(str(toolbox), with_services=served, services_up=services_up):
                 yield box
 
     def _install(self) -> tuple[Path, dict[str, Path]]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from nxrev_core.records.setup import Setup
 from nxrev_core.rules.meter import spent
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
+from nxrev_runner.agents import choose_agent
 from nxrev_runner.attempt.execution import Observer, StoredResult, run_attempt
 from nxrev_runner.attempt.services import Harness
 from nxrev_runner.attempt.supervisor import describe
@@ -18,23 +19,25 @@ from nxrev_runner.decompilers.preflight import extra_memory
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sweep.scheduling.executor import Job
 
-ATTEMPT_BYTES = 2 << 30  # an allowance for the agent, the decompiler and a solver
+TOOLS_BYTES = 1 << 30  # an allowance for the decompiler and a solver
 _CGROUP = Path("/sys/fs/cgroup")
 
 
-def machine_capacity(setups: Iterable[Setup]) -> int:
-    """An idle core and enough memory for each attempt, so that none is slowed by its neighbours."""
-    needed = ATTEMPT_BYTES + extra_memory(setups)
+def machine_capacity(setups: Sequence[Setup]) -> int:
+    """How many attempts the idle cores and the memory hold, if all are of the largest kind."""
+    agents = [choose_agent(setup.agent) for setup in setups]
+    needed = max(agent.memory for agent in agents) + TOOLS_BYTES + extra_memory(setups)
+    per_core = 1 if extra_memory(setups) else min(agent.attempts_per_core for agent in agents)
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     idle = round(min(cores, (os.cpu_count() or cores) - os.getloadavg()[0]))
-    bounds = [idle, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // needed]
+    bounds = [per_core * idle, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // needed]
     # A container's own limits. Without one, these files are missing or say "max".
     with suppress(OSError, ValueError):
         bounds.append(int((_CGROUP / "memory.max").read_text()) // needed)
     with suppress(OSError, ValueError):
         quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        bounds.append(quota // period)
+        bounds.append(per_core * quota // period)
     return max(1, min(bounds))
 
 

@@ -119,5 +119,6 @@ def test_the_probe_notices_a_shell_that_is_open(tmp_path, monkeypatch):
         "a copied program runs",
         "memory can be made executable",
         "handout is writable",
+        "cannot import absent",
     ):
-        assert problem in "; ".join(probe.problems())
+        assert problem in "; ".join(probe.problems(["absent"]))
