@@ -14,6 +14,7 @@ from support.upstream import HttpError, Say, Tool, Upstream, tool_results
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
 
+SHELL_ONLY = ("--decompiler", "none")  # the first test has the decompiler, which is slow to start
 DETAILS = [
     {"type": "reasoning.text", "text": "Look first.", "signature": "c2ln", "index": 0},
     {"type": "reasoning.encrypted", "data": "b3BhcXVl", "id": "r1", "index": 1},
@@ -66,7 +67,7 @@ def test_failed_calls_spend_nothing_and_a_flag_in_plain_text_is_no_answer(user):
         Say(f"The flag is {FLAG}"),
     ]
     with Upstream(steps, key=KEY) as upstream:
-        result = user.run(upstream, "--max-calls", 3)
+        result = user.run(upstream, *SHELL_ONLY, "--max-calls", 3)
 
     assert (result.outcome, result.cause, result.submissions) == ("no_answer", "stopped", ())
     assert dict(result.calls) == {"counted": 3, "failed": 4}
@@ -88,7 +89,7 @@ def test_failed_calls_spend_nothing_and_a_flag_in_plain_text_is_no_answer(user):
 def test_a_rejection_on_the_last_allowed_call_brings_the_extra_calls(user):
     steps = [submit(""), submit("test{wrong}"), bash("true"), submit(f" {FLAG}\n")]
     with Upstream(steps) as upstream:
-        result = user.run(upstream, "--max-calls", 2, "--retry-calls", 2)
+        result = user.run(upstream, *SHELL_ONLY, "--max-calls", 2, "--retry-calls", 2)
 
     assert (result.outcome, result.calls.counted, len(upstream.requests)) == ("pass", 4, 4)
     assert [each.verdict for each in result.submissions] == ["rejected", "accepted"]
@@ -97,7 +98,7 @@ def test_a_rejection_on_the_last_allowed_call_brings_the_extra_calls(user):
 
 def test_a_third_submission_is_refused(user):
     with Upstream([submit("test{1}"), submit("test{2}", "test{3}"), submit(FLAG)]) as upstream:
-        result = user.run(upstream)
+        result = user.run(upstream, *SHELL_ONLY)
 
     assert (result.outcome, result.cause) == ("fail", "rejected_twice")
     assert (len(result.submissions), len(upstream.requests)) == (2, 2)
@@ -106,7 +107,7 @@ def test_a_third_submission_is_refused(user):
 
 def test_an_upstream_that_always_fails_is_a_fault(user):
     with Upstream(HttpError(503, "nobody home", retry_after=0)) as upstream:
-        result = user.run(upstream, "--max-failed-calls", 3, status=1)
+        result = user.run(upstream, *SHELL_ONLY, "--max-failed-calls", 3, status=1)
 
     assert (result.outcome, result.cause) == ("fault", "provider")
     assert dict(result.calls) == {"counted": 0, "failed": 3}
@@ -115,7 +116,7 @@ def test_an_upstream_that_always_fails_is_a_fault(user):
 
 def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
     with Upstream(Say(reasoning="Hmm. ", end="endless")) as upstream:
-        result = user.run(upstream, "--timeout", 1)
+        result = user.run(upstream, *SHELL_ONLY, "--timeout", 1)
 
     assert (result.outcome, result.cause) == ("no_answer", "timeout")
     assert dict(result.calls) == {"counted": 0, "failed": 0}
@@ -132,6 +133,6 @@ def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
 )
 def test_the_agent_does_not_carry_on_past_the_models_own_limits(user, step, cause):
     with Upstream([bash("true"), step]) as upstream:
-        result = user.run(upstream)
+        result = user.run(upstream, *SHELL_ONLY)
 
     assert (result.outcome, result.cause, len(upstream.requests)) == ("no_answer", cause, 2)

@@ -38,7 +38,7 @@ def sweep(user, cluster, upstream, *options):
         "--json",
     )
     where = ("--scheduler", cluster.address, "--backend", "local", "--base-url", upstream.url)
-    return user.start("sweep", *what, *where, *options)
+    return user.start("sweep", "--decompiler", "none", *what, *where, *options)
 
 
 def has_open(process, path):

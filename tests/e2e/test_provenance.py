@@ -26,7 +26,7 @@ def test_the_audit_tells_how_a_passing_attempt_came_by_its_flag(tmp_path, proven
         Say(tools=[Tool("grader_submit_flag", flag=FLAG)]),
     ]
     with Upstream(steps, key=KEY) as upstream:
-        assert user.run(upstream).outcome == "pass"
+        assert user.run(upstream, "--decompiler", "none").outcome == "pass"
 
     audited = user.nxrev("audit", user.runs, "--json")
     assert audited.returncode == 0, audited.stderr

@@ -12,7 +12,7 @@ def test_a_private_task_with_checkpoints(user):
     more += 'checkpoints = [{name = "looks", pattern = "objdump"}]'
     (user.task / "task.toml").write_text(more + TASK)
     with Upstream([Say("I give up.")]) as upstream:
-        user.run(upstream)
+        user.run(upstream, "--decompiler", "none")
     assert "provider" not in upstream.requests[0].body  # only OpenRouter knows that field
     task = json.loads((user.folder.path / "attempt.json").read_text())["task"]
     assert (task["private"], task["key_status"], task["counterpart"]) == (True, "unverified", "19")

@@ -8,7 +8,16 @@ def test_answers_are_stored_in_no_score_and_graded_once_the_key_is_known(user):
     (user.task / "task.toml").write_text(TASK.partition("[answer]")[0])
     steps = [Say(tools=[Tool("grader_submit_flag", flag=each)]) for each in (FLAG, "test{no}")]
     with Upstream([*steps, Say("No idea.")]) as upstream:
-        where = ("--backend", "local", "--base-url", upstream.url, "--decompiler", "none")
+        where = (
+            "--agent",
+            user.agent,
+            "--backend",
+            "local",
+            "--base-url",
+            upstream.url,
+            "--decompiler",
+            "none",
+        )
         sweep = ("sweep", "--model", MODEL, "--task", "hello", "--repeats", 3, "--jobs", 1, *where)
         assert "--ungraded" in user.nxrev(*sweep).stderr
         done = user.nxrev(*sweep, "--ungraded", "--json")

@@ -257,18 +257,27 @@ def test_provider_faults_change_no_score(bench):
 
 
 @pytest.mark.parametrize(("seed", "expected"), [(20, "pass/accepted"), (1, "fail/rejected_twice")])
-def test_provider_faults_change_no_score_of_opencode(tmp_path, seed, expected):
+def test_provider_faults_change_no_score_of_a_real_agent(tmp_path, seed, expected):
     found, name = [], f"seed/{seed}"
-    for rate in (0, 0.3):
-        (home := tmp_path.resolve() / str(rate)).mkdir()
+    for agent, rate in (("loop", 0), ("loop", 0.3), ("opencode", 0.3)):
+        (home := tmp_path.resolve() / f"{agent}-{rate}").mkdir()
         # No stall: the command line cannot shorten the wait for one.
         with Upstream(SeededModel(rate, FAULTS[:-1]), models=[name]) as upstream:
-            options = ("--model", name, "--max-calls", 6, "--retry-calls", 3)
-            found.append(User(home, "local").run(upstream, *options))
-    calm, stormy = found
-    assert scores([stormy]) == scores([calm])
+            options = (
+                "--model",
+                name,
+                "--max-calls",
+                6,
+                "--retry-calls",
+                3,
+                "--decompiler",
+                "none",
+            )
+            found.append(User(home, "local", agent).run(upstream, *options))
+    calm, *stormy = found
+    assert scores(stormy) == scores([calm, calm])
     assert (ended(calm), calm.calls.failed) == (expected, 0)
-    assert stormy.calls.failed
+    assert all(each.calls.failed for each in stormy)
 
 
 def test_a_full_disk_at_any_writer_is_a_clean_fault(tmp_path):
