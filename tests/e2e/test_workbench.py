@@ -51,3 +51,10 @@ def test_a_program_that_only_the_full_ghidra_loads_costs_no_call(user):
     [line] = refused.stderr.splitlines()
     assert refused.returncode == 2 and "RISC-V; use --decompiler ghidra" in line
     assert not upstream.requests and not user.runs.exists()
+
+
+def test_the_full_ghidra_names_main_in_a_stripped_program_without_libc(user):
+    full_ghidra()
+    task = ("--task", "constructor-1", "--decompiler", "ghidra", "--backend", user.backend)
+    with user.start("run", "--model", "reference", *task, "--json") as process:
+        assert user.result_of(process).outcome == "pass"

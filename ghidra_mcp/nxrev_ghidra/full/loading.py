@@ -22,8 +22,9 @@ from nxrev_ghidra.records import ProgramSource, RawCode
 
 _LOADERS = (ElfLoader, PeLoader, MachoLoader, MzLoader)
 _GO_MARK = b"\xff Go buildinf:"
-# Without its archives the analysis goes on, and library calls lose their arguments.
-_LOST_ARCHIVE = re.compile(r".*(?:Unable to open|Error opening|Failed to locate).* archive.*")
+# The analysis then goes on, and library calls lose their arguments. An archive that a build of
+# Ghidra does not have at all is no failure.
+_LOST_ARCHIVE = re.compile(r".*(?:Unable to open|Error opening).* archive.*")
 
 
 def load(source: ProgramSource, owner: Any) -> Any:

@@ -38,7 +38,7 @@ def is_in_memory(program: Any, address: Any) -> bool:
 def memory_map(program: Any) -> MemoryMap:
     language, compiler = program.getLanguage(), program.getCompilerSpec().getCompilerSpecID()
     processor, name = str(language.getProcessor()), f"{language.getLanguageID()}:{compiler}"
-    blocks = [b for b in program.getMemory().getBlocks() if b.getName() not in _INVENTED]
+    blocks = [b for b in program.getMemory().getBlocks() if _is_from_file(program, b)]
     image = MemoryMap(
         Platform(processor, name, int(program.getDefaultPointerSize())),
         _segments([block for block in blocks if is_in_memory(program, block.getStart())]),
@@ -60,6 +60,11 @@ def memory_map(program: Any) -> MemoryMap:
     libraries = program.getExternalManager().getExternalLibraryNames()
     image.libraries = [library for library in libraries if library != "<EXTERNAL>"]
     return image
+
+
+def _is_from_file(program: Any, block: Any) -> bool:
+    is_registers = block.isLoaded() and not is_in_memory(program, block.getStart())
+    return block.getName() not in _INVENTED and not is_registers
 
 
 def _segments(blocks: list[Any]) -> list[Segment]:

@@ -36,8 +36,8 @@ _EDIT_SECONDS = 40
 _MAX_LINE = 120
 _MAX_CLEARED = 1 << 16
 # Tables for the loader and the unwinder, which refer to everything.
-_BOOKKEEPING = re.compile(r"\.(eh_frame\w*|dyn(sym|amic)|rela?\..*|[px]data|gcc_except_table)")
-_CALL_WITH_CODE = re.compile(r"\(\s*(?:\([\w *]+\))?&?(?:FUN|LAB)_([0-9a-f]+)\s*,")
+_BOOKKEEPING = re.compile(r"\.(eh_frame\w*|dyn(sym|amic)|rela?\..*|[px]data|gcc_except_table)|Headers")
+_CALL_WITH_CODE = re.compile(r"\(\s*(?:\([\w *]+\))?&?(?:FUN|LAB)_(?:[a-z]+_)?([0-9a-f]+)\s*[,)]")
 
 
 class FullProgram:
@@ -64,7 +64,8 @@ class FullProgram:
                 library = function.getExternalLocation().getLibraryName()
                 if library in self.image.libraries:
                     self.image.import_libraries[self.functions[at].name] = library
-        by_name = {f.name: at for at, f in self.functions.items() if not f.imported}
+        own = [function for function in self.functions.values() if not function.imported]
+        by_name = {name: each.address for each in own for name in (*each.spellings, each.name)}
         self.main = next(filter(None, map(by_name.get, ("main.main", "main", "_main"))), None)
         if self.main is None and not source.raw and (main := self._passed_at_startup()):
             with suppress(ToolError):

@@ -59,7 +59,9 @@ class Symbols:
 
 def _record(at: int, function: Any, names: Namespace, roles: list[str]) -> Function:
     imported = bool(function.isExternal())
-    name = function.getName(not imported)  # an import's namespace is its library
+    name = function.getName(True)
+    if imported:  # its outermost namespace is its library
+        name = name.partition("::")[2]
     if _TLS_CALLBACK.fullmatch(name):
         roles = [*roles, "runs before main"]
     if imported:

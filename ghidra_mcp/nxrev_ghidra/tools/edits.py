@@ -122,7 +122,8 @@ class SetFunctionPrototype(Edit):
 
 
 def _is_unnamed(function: Function) -> bool:
-    return function.name == f"FUN_{function.address:08x}"
+    # Ghidra adds the address space where a processor has several: FUN_ram_01001914.
+    return bool(re.fullmatch(f"FUN_([a-z]+_)?{function.address:08x}", function.name))
 
 
 def _declared_in(code: str, function: Function) -> list[str]:

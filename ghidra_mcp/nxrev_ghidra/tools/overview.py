@@ -21,7 +21,9 @@ _USUAL_SECTION = re.compile(
     r"|dyn(sym|str)|(sh)?strtab|symtab|comment|hash|rel[ar]?(\.[\w.]+)?|note\.[\w.-]+|tm_clone_table"
     r"|gnu[._][\w.]+|gcc_except_table|z?debug_\w+|relro_padding|stapsdt\.base"
     r"|go(pclntab|symtab|\.\w+)|typelink|itablink|noptr(data|bss)"
-    r"|[rpxie]data|rsrc|reloc|tls|CRT|00cfg|buildid)|__libc_\w+|/\d+|"
+    r"|s(ro)?data|sbss|(ARM|MIPS|riscv)\.\w+|reginfo"
+    r"|[rpxie]data|rsrc|reloc|tls|CRT|00cfg|buildid)|__libc_\w+|/\d+"
+    r"|__(text|stubs|stub_helper|cstring|const|unwind_info|eh_frame|got|\w+_symbol_ptr|data|bss)|"
 )
 
 
