@@ -228,7 +228,7 @@ def test_rusts_and_microsofts_names():
 @pytest.mark.parametrize(
     ("spellings", "types"),
     [
-        (("_ZNK", "std::string::compare(char const*) const"), ["void *", "void *"]),
+        (("_ZNK", "std::string::compare(char const*) const"), ["void *", "char *"]),
         (("_ZSt", "std::f<int, char>(std::pair<int, char>&, double)"), ["void *", "float8"]),
         (("_Z1f", "f(int, std::string_view, int)"), ["int4"]),
         (("?turn@Lock@@QEAAHH@Z", "int Lock::turn(int)"), ["void *", "int4"]),

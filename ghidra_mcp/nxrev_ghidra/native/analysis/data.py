@@ -22,11 +22,9 @@ _TEXT_RUN = re.compile(
 _MIN_STRING = 4
 # By the bytes in a character: ASCII, and the alphabets up to Arabic. Most random pairs of bytes
 # are Chinese in UTF-16, so further letters count only in UTF-32.
-_WIDE_RUNS = {
-    2: re.compile(rb"(?:[\t\n\r\x1b -~]\0|[\xa0-\xff]\0|[^\0][\x01-\x06]){4,}+"),
-    4: re.compile(
-        rb"(?:[\t\n\r\x1b -~\xa0-\xff]\0\0\0|.(?:[\x01-\xd7]\0|[\xf0-\xfa]\x01)\0){4,}+", re.DOTALL
-    ),
+_WIDE_LETTERS = {
+    2: rb"[\t\n\r\x1b -~\xa0-\xff]\0|[^\0][\x01-\x06]",
+    4: rb"[\t\n\r\x1b -~\xa0-\xff]\0\0\0|.(?:[\x01-\xd7]\0|[\xf0-\xfa]\x01)\0",
 }
 _NAME_SAMPLE = 24
 MAX_LITERAL = 2048  # where the decompiler cuts one off
@@ -202,21 +200,22 @@ def _wide_strings(
     content: bytes, start: int, unit: int, wchar_size: int, referenced: Collection[int]
 ) -> Iterator[tuple[int, WideText]]:
     """A table of small numbers reads as wide text too, so beyond ASCII it must look like words."""
+    # Only four letters are searched for, so that a long run out of step is not read over and over.
+    opening, whole = (re.compile(b"(?s:%s)%s" % (_WIDE_LETTERS[unit], n)) for n in (b"{4}", b"++"))
     position = 0
-    while run := _WIDE_RUNS[unit].search(content, position):
-        if misaligned := -(start + run.start()) % unit:
-            position = run.start() + misaligned
+    while found := opening.search(content, position):
+        position = found.start() + 1
+        if (start + found.start()) % unit or not (run := whole.match(content, found.start())):
             continue
         position = run.end()
         if content[position : position + unit] != bytes(unit):
             continue
         places = range(start + run.start(), start + run.end(), unit)
         used = [index for index, at in enumerate(places) if at in referenced]
-        # The end of a narrow string in front reads as one more letter.
-        for index in used[:1] or [0]:
-            text = run[0][index * unit :].decode(f"utf-{8 * unit}-le")
-            if len(text) >= _MIN_STRING and (text.isascii() or (index in used and _is_words(text))):
-                yield places[index], WideText.of(text, unit, wchar_size)
+        index = used[0] if used else 0  # the end of a narrow string in front reads as a letter
+        text = run[0][index * unit :].decode(f"utf-{8 * unit}-le")
+        if len(text) >= _MIN_STRING and (text.isascii() or (used and _is_words(text))):
+            yield places[index], WideText.of(text, unit, wchar_size)
 
 
 def _is_words(text: str) -> bool:

@@ -21,7 +21,7 @@ _PLAIN_TYPES = {
     **{"float": "float4", "double": "float8", "bool": "bool", "char": "char"},
     **{"int": "int4", "unsigned int": "uint4", "short": "int2", "unsigned short": "uint2"},
     **{"long": "c_long", "unsigned long": "c_ulong", "unsigned char": "uint1"},
-    **{"long long": "int8", "unsigned long long": "uint8"},
+    **{"long long": "int8", "unsigned long long": "uint8", "char const*": "char *"},
 }
 _MICROSOFT_NOISE = re.compile(r"^(public|private|protected): |\b(class|struct|enum|__cdecl) ")
 _RUST_PATH = re.compile(r"(.*)::h[0-9a-f]{16}( \[clone .*)?")

@@ -32,7 +32,10 @@ class Protection:
     def stores_into(self, span: range) -> list[int]:
         """The instructions that write there by address. Go's code is too much to search."""
         program = self._program
-        users = () if program.go else (user for at in span for user in program.users_of(at))
+        if program.go:
+            return []
+        named = span if len(span) < len(program.references) else program.references
+        users = (user for at in named if at in span for user in program.users_of(at))
         found = filter(None, map(program.code.get, users))
         return [
             i.address for i in found if (i.memory or 0) in span and self._flow.effects(i).stores

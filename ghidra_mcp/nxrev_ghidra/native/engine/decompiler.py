@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from nxrev_ghidra.records import Function, Segment
 _REMOVED = re.compile(r"/\* WARNING: Removing unreachable block \(ram,(0x[0-9a-f]+)\) \*/")
 _INJECTED = re.compile(r"/\* WARNING: Function: \w+ replaced with injection: unknown \*/")
 _MAX_ROUNDS = 6
-_MAX_HANDLERS = 4  # whose C is shown
+_MAX_HANDLERS = 6  # that are decompiled
 _SELF_CHECK_SECONDS = 45
 
 
@@ -40,10 +40,10 @@ def decompile(program: Analysis, function: Function, deadline: float) -> str:
         for part in main.scope.parts
         for at, catches in exceptions.handlers(program.image, part).items()
     }
-    caught = _handlers(program, [at for at, catches in handlers.items() if catches], deadline)
+    caught = _handlers(main, [at for at, catches in handlers.items() if catches], deadline)
     reached = [block for each in (main, *caught.values()) for block in each.blocks]
     first = [
-        *function.spellings[1:],
+        *(full for full in function.spellings[1:] if full != function.name),
         *notes.changed_code(main.scope),
         *notes.exception_handlers(main.scope, handlers, list(caught)),
         *notes.unreached(main.scope, reached),
@@ -69,15 +69,22 @@ def _lines(decompiled: _Decompiled, renames: Mapping[str, str]) -> list[str]:
     return [text, *(f"// {note}" for note in found)]
 
 
-def _handlers(program: Analysis, starts: Sequence[int], deadline: float) -> dict[int, _Decompiled]:
-    """Each as a function of its own. One that fails is still named, as not shown."""
-    found = {}
+def _handlers(main: _Decompiled, starts: Sequence[int], deadline: float) -> dict[int, _Decompiled]:
+    """Each as a function of its own. One that fails, or mostly repeats another, is only named."""
+    program, found = main.scope.program, dict[int, _Decompiled]()
     for start in starts[:_MAX_HANDLERS]:
         if holder := program.function_at(start):
-            handler = Function(start, holder.end, f"catch_{start:08x}")
+            function = Function(start, holder.end, f"catch_{start:08x}")
             with suppress(ToolError):
-                found[start] = _run(FunctionScope(program, handler, is_handler=True), deadline)
+                handler = _run(FunctionScope(program, function, is_handler=True), deadline)
+                own = _addresses([handler]) - _addresses([main])
+                if 2 * len(own & _addresses(found.values())) <= len(own):
+                    found[start] = handler
     return found
+
+
+def _addresses(shown: Iterable[_Decompiled]) -> set[int]:
+    return {address for each in shown for block in each.blocks for address in block}
 
 
 def _local_names(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from nxrev_ghidra.native.analysis import formats, golang
 from nxrev_ghidra.native.analysis.data import DataAnalysis
 from nxrev_ghidra.native.analysis.data_flow import DataFlow, StackUse, parameters_of
+from nxrev_ghidra.native.analysis.demangle import parameter_types
 from nxrev_ghidra.native.analysis.program import Analysis
 from nxrev_ghidra.native.conventions import X87_TOP
 from nxrev_ghidra.native.engine.ctext import alias
@@ -92,9 +93,11 @@ def keeping(program: Analysis, flow: DataFlow, calls: Sequence[Instruction]) -> 
 def texts_passed(data: DataAnalysis, callee: Function, call: ShownCall) -> dict[int, bytes]:
     """The arguments that its prototype calls strings, however short they are."""
     found = {}
-    kinds = parameters_of(callee.prototype) if callee.prototype else []
+    kinds = (
+        parameters_of(callee.prototype) if callee.prototype else parameter_types(callee.spellings)
+    )
     for kind, address in zip(kinds, call.arguments, strict=False):
-        if address and (pointer := re.match(r"(char|c_wchar|wchar\d) \*\w", kind)):
+        if address and (pointer := re.match(r"(char|c_wchar|wchar\d) \*(?!\*)", kind)):
             unit = 1 if pointer[1] == "char" else data.image.platform.wchar_size
             if (text := data.text_at(address, unit)) is not None:
                 found[address] = text
