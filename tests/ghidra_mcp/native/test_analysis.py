@@ -157,7 +157,7 @@ def test_text_beyond_ascii_is_a_string():
 @pytest.mark.slow
 def test_a_renamed_temporary_keeps_its_name_when_a_prototype_renumbers_it():
     # ebx = f(); return g() - ebx
-    program = analyse(image_of("53 e80b000000 89c3 e805000000 29d8 5b c3  c3  c3"))
+    program = analyse(image_of("53 e80b000000 89c3 e807000000 29d8 5b c3  31c0c3  31c0c3"))
     first = re.search(r"(\w+) = FUN_00001011\(", decompile(program, "entry"))[1]
     program = program.with_local_name(0x1000, first, "earlier")
     changed = program.with_prototype(0x1011, ("uint4 ", "(void)"))

@@ -153,6 +153,10 @@ LOAD_KEY = "8b05fa6f0000"  # mov eax, [0x8000]
         pytest.param(
             "89f2 e803000000 01d0 c3 8d4701 c3", "+ param_2;", "extraout", id="a kept register"
         ),
+        # xor eax, eax; call placeholder; ret; placeholder: ret; syscall
+        pytest.param(
+            "31c0 e803000000 ffc0 c3 c3 0f05", " + 1;", "return 1", id="a callee that may change"
+        ),
         pytest.param("0f05 c3", "syscall(in_RAX,param_1,", "entry()", id="a call at the start"),
         pytest.param(
             "b814000000 cd80 c3", "syscall(0x14 /* getpid */)", "swi", id="the 32-bit entry"

@@ -98,6 +98,9 @@ def guessed_arguments(scope: FunctionScope, code: str) -> Iterator[str]:
     unknown += ["a call through a pointer"] * bool(re.search(r"\)\(\s*\)", code))
     if unknown:
         yield f"No prototype is known for {_listed(unknown)}: arguments may be missing."
+    if scope.unknown_formats:
+        names = _listed(sorted(scope.unknown_formats))
+        yield f"A format of {names} is no literal: arguments may be missing."
 
 
 def initial_values(scope: FunctionScope) -> Iterator[str]:

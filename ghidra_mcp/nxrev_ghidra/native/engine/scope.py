@@ -44,6 +44,7 @@ class FunctionScope:
         self._tables: dict[int, list[int]] = {}
         self._calls: dict[int, str] = {}  # declarations that hold for one call
         self._result: list[str] = []
+        self.unknown_formats: set[str] = set()  # callees that get a format which is no literal
         self.texts: dict[int, bytes] = {}  # what prototypes show to be strings
         self._volatile: set[int] = set()
         self._follow(subject)
@@ -153,16 +154,15 @@ class FunctionScope:
         return self.kernel_calls.learn_from(calls) or self._size() > before
 
     def _learn_call(self, address: int, call: ShownCall) -> None:
-        if callee := self.functions.get(call.callee or 0):
+        program, callee = self.program, self.functions.get(call.callee or 0)
+        full = signatures.full_call(program, self.flow, callee, call) if callee else None
+        if callee:
             self.texts |= signatures.texts_passed(self.data, callee, call)
-            full = signatures.full_call(self.program, self.flow, callee, call)
-        else:
-            is_indirect = call.callee is None
-            full = (
-                signatures.stack_call(self.program, self.flow, address, call)
-                if is_indirect
-                else None
-            )
+        if callee and signatures.has_unknown_format(callee, call):
+            self.unknown_formats.add(callee.name)
+            full = signatures.stack_call(program, self.flow, address, call)
+        elif call.callee is None:
+            full = signatures.stack_call(program, self.flow, address, call)
         if full:
             self._calls.setdefault(address, full)
 
@@ -210,7 +210,11 @@ class FunctionScope:
         calls = [
             i for i in self.instructions if i.flow is Flow.CALL and i.target != self.subject.address
         ]
-        yield from () if self.go else signatures.keeping(self.program, self.flow, calls)
+        yield from (
+            ()
+            if self.go
+            else signatures.keeping(self.program, self.flow, calls, self.protection.holds)
+        )
         yield from self._result
         for at in sorted(self._tail_calls | self._last_calls):
             yield f"override flow {at:#x} callreturn"

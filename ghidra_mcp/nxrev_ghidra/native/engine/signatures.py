@@ -66,17 +66,22 @@ def least_parameters(
     yield from _mapped(found)
 
 
-def keeping(program: Analysis, flow: DataFlow, calls: Sequence[Instruction]) -> Iterator[str]:
+def keeping(
+    program: Analysis, flow: DataFlow, calls: Sequence[Instruction], is_fixed: bool
+) -> Iterator[str]:
     """Commands that carry scratch registers past calls, as GCC does where it knows the callee.
 
     The console holds one such rule, named "unknown". To put back a register that a callee has
-    changed is harmless, unless that is its result.
+    changed is harmless, unless that is its result. Code that is not fixed may get one.
     """
     read: dict[int, set[str]] = defaultdict(set)
     changed: dict[int, Set[str]] = {}
     for call in calls:
         if (callee := program.functions.get(call.target or 0)) and not callee.stub_of:
             changed[callee.address] = flow.changed_by(callee)
+            segment = program.image.segment_at(callee.address)
+            if not is_fixed or (segment and segment.writable):
+                changed[callee.address] |= {flow.convention.results[0]}
             if changed[callee.address] != flow.scratch:
                 read[callee.address] |= flow.read_after(call, flow.scratch - {X87_TOP})
     kept = {at: names - changed[at] for at, names in read.items() if names - changed[at]}
@@ -155,8 +160,14 @@ def full_call(program: Analysis, flow: DataFlow, callee: Function, call: ShownCa
     return f"{result} call({', '.join([*fixed, *further])})"
 
 
+def has_unknown_format(callee: Function, call: ShownCall) -> bool:
+    if not (callee.prototype and formats.takes_format(callee.prototype[1])):
+        return False
+    return None in call.arguments[len(parameters_of(callee.prototype)) - 1 :][:1]
+
+
 def stack_call(program: Analysis, flow: DataFlow, address: int, call: ShownCall) -> str | None:
-    """The declaration of a call through a pointer that shows less than is put on the stack."""
+    """The declaration of a call that shows fewer arguments than are put on the stack."""
     instruction = program.code.get(address)
     count = flow.stored_for(instruction) if instruction and flow.convention.optional else 0
     if count <= len(call.arguments):
