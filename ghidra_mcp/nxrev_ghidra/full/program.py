@@ -36,7 +36,9 @@ _EDIT_SECONDS = 40
 _MAX_LINE = 120
 _MAX_CLEARED = 1 << 16
 # Tables for the loader and the unwinder, which refer to everything.
-_BOOKKEEPING = re.compile(r"\.(eh_frame\w*|dyn(sym|amic)|rela?\..*|[px]data|gcc_except_table)|Headers")
+_BOOKKEEPING = re.compile(
+    r"\.(eh_frame\w*|dyn(sym|amic)|rela?\..*|[px]data|gcc_except_table)|Headers"
+)
 _CALL_WITH_CODE = re.compile(r"\(\s*(?:\([\w *]+\))?&?(?:FUN|LAB)_(?:[a-z]+_)?([0-9a-f]+)\s*[,)]")
 
 

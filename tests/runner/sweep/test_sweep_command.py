@@ -91,6 +91,8 @@ def test_faults_are_bounded_kept_and_run_again_under_the_same_conditions(sweep, 
     status, said = sweep("--resume", what="")
     assert (status, causes()[3:]) == (0, ["stopped"])
     assert f"seed {seed}" in said
+    began = {each.attempt.sweep_started_at for each in read_entries(Path("runs"), pytest.fail)}
+    assert began == {read_sweep(Path("runs"), "n").started_at}
     assert "test/model 0 0 1 0 3 100 20 $0.0010" in said
     Path("hello/hello").write_text("Rebuilt.")
     assert "the files of task hello changed" in sweep()[1]
