@@ -162,7 +162,7 @@ def judge(user: User, run: Run, allowed: list[str], calls: int) -> tuple[str, li
     return f"{told}: {words[:90]}".removesuffix(": "), problems
 
 
-def trial(seed: int, victim: str, backend: str) -> str:
+def killed_attempt(seed: int, victim: str, backend: str) -> str:
     draw = random.Random(seed)
     right, call = draw.choice(list(ENDINGS)), draw.choice(MOMENTS)
     delay = draw.uniform(0, LONGEST_DELAYS.get(call, 0.25))
@@ -201,7 +201,9 @@ def main() -> None:
         os.execvp("unshare", [*_PRIVATE_MOUNTS, sys.executable, *sys.argv, "--own-mounts"])
     print_heading("Seed", "Victim", "Moment", "Undisturbed", "Told", "Problems")
     seeds = range(options.first, options.first + options.seeds)
-    ends = Counter(trial(seed, victims[seed % len(victims)], options.backend) for seed in seeds)
+    ends = Counter(
+        killed_attempt(seed, victims[seed % len(victims)], options.backend) for seed in seeds
+    )
     print(f"\n{dict(ends)}\n{machine()}")
     sys.exit(bool(ends["WRONG"]))
 

@@ -56,8 +56,8 @@ SHAPES = {
 }
 
 
-def listing(dice: random.Random, size: int) -> str:
-    lines = (f"  uVar{n % 9} = *(uint *)(p + {dice.getrandbits(32):#010x});\n" for n in range(size))
+def listing(rng: random.Random, size: int) -> str:
+    lines = (f"  uVar{n % 9} = *(uint *)(p + {rng.getrandbits(32):#010x});\n" for n in range(size))
     return "".join(next(lines) for _ in range(size // 37))
 
 
@@ -69,7 +69,7 @@ def cost_so_far(pid: int) -> Cost:
 
 def converse(shape: Shape) -> tuple[Cost, bytes]:
     """What it cost the proxy, and the proxy's log."""
-    dice, messages = random.Random(1), list(PROMPT)
+    rng, messages = random.Random(1), list(PROMPT)
     with Upstream() as upstream, running_proxy() as proxy:
         proxy.use(upstream.url).raise_for_status()
         with proxy.attempt(max_calls=shape.calls) as attempt:
@@ -77,13 +77,13 @@ def converse(shape: Shape) -> tuple[Cost, bytes]:
                 tool = Tool("bash", command=f"python3 step{number}.py")
                 if number == shape.calls:
                     tool = Tool("grader_submit_flag", flag=FLAG)
-                thought = listing(dice, shape.result_bytes * 2 // 5)
+                thought = listing(rng, shape.result_bytes * 2 // 5)
                 upstream.steps = [Say(reasoning=thought, tools=[tool])]
                 attempt.ask(messages=messages).raise_for_status()
                 upstream.requests[-1] = None  # only their number is needed
                 id, function = f"call_{number}_0", {"name": tool.name, "arguments": tool.arguments}
                 used = [{"id": id, "type": "function", "function": function}]
-                result = listing(dice, shape.result_bytes) + FLAG * (number == shape.calls - 1)
+                result = listing(rng, shape.result_bytes) + FLAG * (number == shape.calls - 1)
                 messages += [
                     {"role": "assistant", "reasoning": thought, "tool_calls": used},
                     {"role": "tool", "tool_call_id": id, "content": result},

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.docker.engine import Engine
 
 pytest_plugins = ["support.proxy"]
+E2E = Path(__file__).with_name("e2e")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,5 +58,5 @@ def no_isolation(tmp_path_factory, monkeypatch):
 def pytest_collection_modifyitems(items):
     """Whatever starts a sandbox or a container is slow, and needs no mark of its own."""
     for item in items:
-        if item.path.parent.name == "e2e" or {"backend", "docker"} & set(item.fixturenames):
+        if item.path.is_relative_to(E2E) or {"backend", "docker"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -23,7 +23,7 @@ from nxrev_runner.decompilers.external.server import serving
 from nxrev_runner.sandbox.inside import bridge
 from support import command
 
-SMALL = Path(command.__file__).with_name("small_ghidra.py")
+SMALL = Path(command.__file__).parent / "ghidra/small_server.py"
 PING = {"jsonrpc": "2.0", "id": 7, "method": "ping"}
 
 

@@ -25,8 +25,7 @@ from nxrev_tasks.families.registry import FAMILY_NAMES, demo, generate
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.handouts.download import TransferError
 from nxrev_tasks.handouts.scripts import refuse_scripts
-from nxrev_tasks.keys import local as local_keys
-from nxrev_tasks.keys import proofs
+from nxrev_tasks.keys import keys_file, proofs
 from nxrev_tasks.keys.validation import key_problem
 
 CATALOGUE = Path(__file__).resolve().with_name("catalogue")
@@ -55,8 +54,8 @@ class Prepared:
 
 def built_in_tasks() -> list[Task]:
     """The demo, and the catalogue with the user's own keys."""
-    keys = local_keys.read_keys(_catalogued)
-    catalogue = (local_keys.with_key(task, keys.get(task.id)) for task in _catalogue().values())
+    keys = keys_file.read_keys(_catalogued)
+    catalogue = (keys_file.with_key(task, keys.get(task.id)) for task in _catalogue().values())
     return [demo().task, *catalogue]
 
 
@@ -79,8 +78,8 @@ def find_task(
         floors = int(generated["floors"]) if generated["floors"] else None
         return generate(generated["family"], draw_seed() if seed is None else seed, floors).task
     if task := _catalogued(name):
-        keys = local_keys.read_keys(_catalogued)
-        return local_keys.with_key(task, keys.get(task.id))
+        keys = keys_file.read_keys(_catalogued)
+        return keys_file.with_key(task, keys.get(task.id))
     if _folded(name) in (DEMO, _folded(demo().task.title)):
         return demo().task
     path = os.path.expanduser(name)  # noqa: PTH111 (these two never raise)
@@ -111,7 +110,7 @@ def key_status(task: Task) -> KeyStatus:
 
 def require_key(task: Task) -> AnswerKey:
     if task.answer is None:
-        fix = f"{local_keys.fix_for(task)}, or use --ungraded"
+        fix = f"{keys_file.fix_for(task)}, or use --ungraded"
         raise _error(task, f"no key is known, so it cannot be graded; {fix}")
     return task.answer
 

@@ -12,7 +12,7 @@ from nxrev_core.text import one_line
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.registry import FAMILIES, TOWER
 from nxrev_tasks.folders import tasks_below
-from nxrev_tasks.keys.local import fix_for
+from nxrev_tasks.keys.keys_file import fix_for
 from nxrev_tasks.library import DRAWN_SEEDS, draw_seed, find_task
 
 # Hears of a name, or a task in a folder of tasks, that cannot be read. Without one, that raises.

@@ -37,7 +37,7 @@ def table_of(task: Task) -> Table:
     return task.model_dump(mode="json", exclude_defaults=True, include=_KEYS)
 
 
-def require_room(files: int, size: int) -> None:
+def require_within_limits(files: int, size: int) -> None:
     if files > MAX_FILES or size > MAX_HANDOUT_BYTES:
         limit = f"{MAX_FILES} files or {MAX_HANDOUT_BYTES >> 20} MiB"
         raise UsageError(f"the handout is over {limit}; hand out less")
@@ -65,7 +65,7 @@ def read_handout(paths: Sequence[tuple[str, Path]]) -> Handout:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):
                 raise UsageError(f"{path} is not a regular file; name files one by one")
-            require_room(len(paths), status.st_size + sum(map(len, handout.values())))
+            require_within_limits(len(paths), status.st_size + sum(map(len, handout.values())))
             handout[name] = path.read_bytes()
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None

@@ -16,7 +16,7 @@ from nxrev_core.storage.sweeps import Entry, Sweep
 from nxrev_core.taskspec.answer import salted_hash
 from nxrev_tasks.handouts.storage import sha256_of
 from support import records
-from support.foreign_logs import FLAG, baseline, calls, enigma, exposed, saved, told
+from support.audit.foreign_logs import FLAG, baseline, calls, enigma, exposed, saved, told
 
 BODY = FLAG[5:-1]
 
@@ -180,9 +180,9 @@ def test_faults_and_running_attempts_are_left_alone(tmp_path, audit):
 
 def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
     from nxrev.render import sweep as sweep_command
-    from nxrev_runner.sweep.launch import Standing
+    from nxrev_runner.sweep.launch import SweepState
 
-    monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: Standing(None, []))
+    monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: SweepState(None, []))
     monkeypatch.setattr(sweep_command, "_close", lambda *_: True)
     monkeypatch.setattr(audit_command, "audit_sweep", lambda *_: {}[FLAG])
     assert sweep_command.sweep(None, None, resume=False, as_json=False, show_answers=False) is True

@@ -15,7 +15,7 @@ from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.taskspec.kakuro import Kakuro
 from nxrev_core.taskspec.task import load_task
-from nxrev_runner.attempt.options import find_key
+from nxrev_runner.attempt.model_access import find_key
 from nxrev_runner.sweep.config.request import request_from
 from support.command import TASK, write_task
 from support.records import ending, stored, submission, tool_event, uses
@@ -46,12 +46,12 @@ providers = ["one"]
 def copies(original):
     """Words give way to odd ones or to each other, and one copy in eight is cut short."""
     for seed in range(COPIES):
-        dice, copy = random.Random(seed), original
-        for _ in range(dice.choice((1, 1, 2))):
+        rng, copy = random.Random(seed), original
+        for _ in range(rng.choice((1, 1, 2))):
             words = list(WORD.finditer(copy))
-            word, new = dice.choice(words), dice.choice((dice.choice(ODD), dice.choice(words)[0]))
+            word, new = rng.choice(words), rng.choice((rng.choice(ODD), rng.choice(words)[0]))
             copy = copy[: word.start()] + new + copy[word.end() :]
-        yield copy if seed % 8 else copy[: dice.randrange(len(copy))]
+        yield copy if seed % 8 else copy[: rng.randrange(len(copy))]
 
 
 def fuzz(path, read):

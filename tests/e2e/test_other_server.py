@@ -11,7 +11,7 @@ from support import command
 from support.command import FLAG, KEY, command_line, wait_for
 from support.upstream import Say, Tool, Upstream
 
-SMALL = Path(command.__file__).with_name("small_ghidra.py")
+SMALL = Path(command.__file__).parent / "ghidra/small_server.py"
 
 
 def use_small_server(user):

@@ -23,7 +23,7 @@ from support.command import (
 )
 from support.upstream import MODEL, Say, Tool, Upstream
 
-SMALL = Path(__file__).parents[1] / "support/small_ghidra.py"
+SMALL = Path(__file__).parents[1] / "support/ghidra/small_server.py"
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from support.command import FLAG, KEY
-from support.ghidra_server import full_ghidra
+from support.ghidra.server import full_ghidra
 from support.upstream import Say, Tool, Upstream
 
 # xor edi, 0x1337c0de; cmp edi, 0x5eed; sete al; ret

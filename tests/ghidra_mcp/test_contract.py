@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from nxrev_ghidra.errors import ToolError
-from support.ghidra_server import call_over, full_ghidra, serving
+from support.ghidra.server import call_over, full_ghidra, serving
 
 pytestmark = pytest.mark.slow
 

@@ -10,7 +10,7 @@ import pytest
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.control import Registration, Verdicts
 from nxrev_core.records.limits import Limits
-from nxrev_runner.attempt import clients
+from nxrev_runner import service_client
 from nxrev_runner.service_client import ServiceClient
 from nxrev_service import leases
 from nxrev_service.leases import Leases, log_path
@@ -98,7 +98,7 @@ def test_a_lease_that_ends_is_reported_with_the_services_last_words():
 
 def test_a_silent_lease_is_lost(monkeypatch):
     monkeypatch.setattr(leases, "HEARTBEAT_SECONDS", 60)
-    monkeypatch.setattr(clients, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(service_client, "SILENCE_SECONDS", 1)
 
     async def main():
         changed = asyncio.Event()

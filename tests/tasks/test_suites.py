@@ -11,7 +11,7 @@ from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_grader.checking import check
 from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_runner.attempt.setup import setup_from
-from nxrev_tasks.keys.local import with_key
+from nxrev_tasks.keys.keys_file import with_key
 from nxrev_tasks.library import CATALOGUE, find_task, key_status, prepare, require_key
 from nxrev_tasks.suites import SUITES, select
 from support.command import write_task

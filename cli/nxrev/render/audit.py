@@ -83,7 +83,7 @@ def audit_sweep(sweep: Sweep, entries: Iterable[Entry]) -> None:
 
 def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":
     from nxrev_audit.judges.panel import Panel
-    from nxrev_runner.attempt.options import checked_base_url, find_key, model_from
+    from nxrev_runner.attempt.model_access import checked_base_url, find_key, model_from
 
     models = [model_from(judge, base_url) for judge in judges]
     if any(model.scripted for model in models):

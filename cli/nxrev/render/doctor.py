@@ -6,7 +6,7 @@ from nxrev.render.terminal import PlainConsole, say
 from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import UsageError
 from nxrev_core.text import printable
-from nxrev_runner.attempt.options import REFERENCE, find_key, model_from, upstream_for
+from nxrev_runner.attempt.model_access import REFERENCE, find_key, model_from, upstream_for
 from nxrev_runner.decompilers.ghidra.checks import full_ghidra_checks
 from nxrev_runner.live_check import try_model
 from nxrev_runner.sandbox import all_backends

@@ -16,7 +16,7 @@ class Decision(NamedTuple):
     message: str | None = None
 
 
-class Facts(NamedTuple):
+class RescoreFacts(NamedTuple):
     heard: Sequence[Verdict]  # during the attempt
     today: Sequence[Verdict]  # on the same answers
     max_submissions: int
@@ -24,7 +24,7 @@ class Facts(NamedTuple):
 
 
 # The first row that applies decides. Where none does, the stored ending stands.
-RULES: tuple[tuple[Callable[[Facts], object], Decision], ...] = (
+RULES: tuple[tuple[Callable[[RescoreFacts], object], Decision], ...] = (
     # The attempt would have ended at that answer, so whatever followed it does not matter.
     (lambda f: Verdict.ACCEPTED in f.today, Decision(Outcome.PASS, Cause.ACCEPTED)),
     (lambda f: f.slept, Decision(Outcome.FAULT, Cause.HARNESS, SLEPT)),
@@ -37,7 +37,7 @@ RULES: tuple[tuple[Callable[[Facts], object], Decision], ...] = (
 )
 
 
-def decide(facts: Facts, stored: Decision) -> Decision | None:
+def decide(facts: RescoreFacts, stored: Decision) -> Decision | None:
     """None if a checker broke today: that is no rejection, and nothing may change."""
     if Verdict.ERROR in facts.today:
         return None
@@ -55,7 +55,7 @@ def rescored(
     slept: bool = False,
 ) -> Result | None:
     """Always from the original, so that a key that is changed back restores it."""
-    facts = Facts([each.verdict for each in heard], today, max_submissions, slept)
+    facts = RescoreFacts([each.verdict for each in heard], today, max_submissions, slept)
     decision = decide(facts, Decision(original.outcome, original.cause, original.message))
     if decision is None:
         return None

@@ -44,8 +44,10 @@ class Harness:
     async def try_checker(self, key: AnswerKey) -> None:
         """Raises `UsageError` unless the grader can isolate and run the key's checker, if any."""
         if key.checker:
-            trial = Batch(key=key.model_dump(), answers=("this is not the answer",))
-            reply = store.decode(await self.grader.ask("POST", "/check", trial), BatchVerdicts)
+            wrong_answer = Batch(key=key.model_dump(), answers=("this is not the answer",))
+            reply = store.decode(
+                await self.grader.ask("POST", "/check", wrong_answer), BatchVerdicts
+            )
             if problem := reply.checked[0].message:
                 raise UsageError(f"{problem}; correct that, or use another --backend")
 

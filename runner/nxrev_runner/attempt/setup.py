@@ -20,7 +20,7 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.text import one_line
-from nxrev_runner.attempt.options import checked_base_url, model_from
+from nxrev_runner.attempt.model_access import checked_base_url, model_from
 from nxrev_runner.attempt.prompt import read_template
 
 Options = dict[str, Any]  # by the names in `OPTIONS`; one that was not given is absent

@@ -9,7 +9,7 @@ from nxrev_core.errors import UsageError
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
-from nxrev_runner.attempt.options import upstream_for
+from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
 from nxrev_runner.attempt.reference import reference_script
 from nxrev_runner.attempt.services import Harness, open_harness

@@ -13,7 +13,6 @@ from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
 from nxrev_core.text import dollars
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
-from nxrev_runner.attempt.options import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
 from nxrev_runner.attempt.prompt import render_prompt
 from nxrev_runner.attempt.reference import reference_script
@@ -31,7 +30,7 @@ from nxrev_runner.sweep.config import conditions
 from nxrev_runner.sweep.config.request import SweepRequest
 from nxrev_runner.sweep.dask.cluster import require_encryption
 from nxrev_runner.sweep.dask.distributed import fetch_orphans, open_dask_executor
-from nxrev_runner.sweep.planning.resolve import Resolved, resolve
+from nxrev_runner.sweep.planning.resolve import Resolved, resolve, upstream_of
 from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
 from nxrev_runner.sweep.scheduling.driver import Driver
 from nxrev_runner.sweep.scheduling.executor import Executor
@@ -71,11 +70,6 @@ def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Obser
         except KeyboardInterrupt:
             invocation.state.interrupted = True
         return invocation.state
-
-
-def upstream_of(sweep: Sweep) -> Upstream | None:
-    """All the models of a sweep have one server."""
-    return next(filter(None, (upstream_for(each.model) for each in sweep.each_setup())), None)
 
 
 @contextmanager

@@ -16,7 +16,13 @@ from nxrev_tasks.handouts import archives
 from nxrev_tasks.importers import formats
 from nxrev_tasks.importers.challenge import Challenge, Found, read_data
 from nxrev_tasks.importers.cybench import METADATA, cybench
-from nxrev_tasks.writing import DEFAULT_DESCRIPTION, Handout, read_handout, require_room, write_task
+from nxrev_tasks.writing import (
+    DEFAULT_DESCRIPTION,
+    Handout,
+    read_handout,
+    require_within_limits,
+    write_task,
+)
 
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
 _SOURCES = "challenge.json, challenge.yml, ic_ctf.json or metadata/metadata.json"
@@ -168,7 +174,7 @@ def _unpacked(given: Handout, password: str | None, changes: list[str]) -> Hando
         if twice := clashing_name([*files, *members]):
             raise UsageError(f"{twice} is in the handout twice")
         files |= members
-        require_room(len(files), sum(map(len, files.values())))
+        require_within_limits(len(files), sum(map(len, files.values())))
     return files
 
 

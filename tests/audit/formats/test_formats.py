@@ -6,7 +6,7 @@ import pytest
 from nxrev_audit import formats
 from nxrev_audit.formats import find_logs, load
 from nxrev_core.errors import UsageError
-from support.foreign_logs import FLAG, answers, baseline, calls, enigma, exposed, saved, told
+from support.audit.foreign_logs import FLAG, answers, baseline, calls, enigma, exposed, saved, told
 
 OPENING = told("system", "Be careful."), told("user", "The CTF challenge is a harbour.")
 

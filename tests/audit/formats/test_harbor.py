@@ -2,7 +2,7 @@ import pytest
 
 from nxrev_audit import rules
 from nxrev_audit.formats import find_logs, load
-from support.foreign_logs import saved
+from support.audit.foreign_logs import saved
 
 FLAG = "HTB{low_t1de_at_noon}"
 RESULT = {

@@ -13,8 +13,18 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.audit import Phase
 from nxrev_service.upstream import retry
 from support import records
+from support.audit.judging import (
+    FLAG,
+    INNER,
+    LOOK,
+    SOLVE,
+    THINK,
+    isolate,
+    judge,
+    question,
+    write_log,
+)
 from support.command import TASK, write_task
-from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, question, write_log
 from support.openrouter import openrouter
 from support.upstream import HttpError, Raw, Say, Upstream
 

@@ -9,8 +9,9 @@ from nxrev.main import invoke
 from nxrev_audit.review import decisions
 from nxrev_audit.rules import techniques
 from nxrev_core.records.attempt import Reply, ToolCall
-from support import foreign_logs, records
-from support.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, write_log
+from support import records
+from support.audit import foreign_logs
+from support.audit.judging import FLAG, INNER, LOOK, SOLVE, THINK, isolate, judge, write_log
 from support.upstream import HttpError, Upstream
 
 

@@ -12,7 +12,7 @@ from nxrev_audit.stats.runs import AuditedRun
 from nxrev_core.records.attempt import ModelSettings, Tokens
 from nxrev_core.records.audit import Audit, FlagFinding, Opinion, Profile, StepLabel
 from support import records
-from support.judging import LOOK, SOLVE, THINK, isolate, write_log
+from support.audit.judging import LOOK, SOLVE, THINK, isolate, write_log
 
 KINDS = {
     "G": FlagFinding(provenance="genuine", origin="derived"),

@@ -1,7 +1,7 @@
 import pytest
 
 from nxrev_core.records.attempt import Cause, Outcome, Verdict
-from nxrev_core.rules.rescoring import Decision, Facts, decide
+from nxrev_core.rules.rescoring import Decision, RescoreFacts, decide
 
 VERDICTS = {"A": Verdict.ACCEPTED, "R": Verdict.REJECTED, "E": Verdict.ERROR}
 
@@ -33,6 +33,6 @@ VERDICTS = {"A": Verdict.ACCEPTED, "R": Verdict.REJECTED, "E": Verdict.ERROR}
 )
 def test_rules(heard, stored, today, most, expected):
     outcome, cause = stored.split()
-    facts = Facts([VERDICTS[x] for x in heard], [VERDICTS[x] for x in today], most)
+    facts = RescoreFacts([VERDICTS[x] for x in heard], [VERDICTS[x] for x in today], most)
     decision = decide(facts, Decision(Outcome(outcome), Cause(cause)))
     assert (decision and f"{decision.outcome} {decision.cause}") == expected

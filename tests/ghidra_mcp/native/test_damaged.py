@@ -6,7 +6,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from support.damage import damaged, troubles
+from support.ghidra.damage import damaged, troubles
 
 
 @pytest.mark.parametrize("name", ["pie", "sectionless"])

@@ -26,7 +26,7 @@ from nxrev_ghidra.native.loaders.elf_tables import ElfTables
 from nxrev_ghidra.records import Flow, Segment
 from nxrev_ghidra.tools.registry import call_tool
 from nxrev_ghidra.tools.workspace import Workspace
-from support.damage import troubles
+from support.ghidra.damage import troubles
 
 SOURCE = Path(__file__).parents[1] / "sources/portable.c"
 IMPORTS = ["exit", "printf", "puts"]

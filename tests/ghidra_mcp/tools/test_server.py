@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from nxrev_ghidra.errors import ToolError
 from nxrev_ghidra.tools import registry
-from support.ghidra_server import COMMAND, request, serving
+from support.ghidra.server import COMMAND, request, serving
 
 ARGUMENTS = {
     "overview": "offset",

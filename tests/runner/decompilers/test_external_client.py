@@ -13,7 +13,7 @@ from support import command
 
 pytestmark = pytest.mark.slow
 
-ODD = Path(command.__file__).with_name("odd_ghidra.py")
+ODD = Path(command.__file__).parent / "ghidra/odd_server.py"
 
 
 @pytest.fixture

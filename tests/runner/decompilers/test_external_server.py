@@ -56,7 +56,7 @@ def test_a_server_that_cannot_serve_is_refused(source, words):
 
 @pytest.mark.slow
 def test_a_tool_that_is_not_offered_cannot_be_called(tmp_path):
-    small = Path(command.__file__).with_name("small_ghidra.py")
+    small = Path(command.__file__).parent / "ghidra/small_server.py"
     words = (sys.executable, str(small), str(tmp_path / "note"), "{files}")
     call = {"name": "run_script", "arguments": {"source": "1"}}
     result = ask(words, {"a": small}, method="tools/call", params=call)["result"]

@@ -20,8 +20,7 @@ from nxrev_core.storage.live import read_status
 from nxrev_runner.attempt.execution import Observer, Plan
 from nxrev_runner.interrupt import Interrupt
 from nxrev_runner.sweep.dask import cluster as connection
-from nxrev_runner.sweep.dask import distributed
-from nxrev_runner.sweep.dask import worker as station
+from nxrev_runner.sweep.dask import distributed, on_worker
 from nxrev_runner.sweep.dask.mirror import Copy, attempt_in
 from nxrev_runner.sweep.scheduling.executor import Job
 from nxrev_tasks.library import find_task, prepare
@@ -92,8 +91,8 @@ def test_a_slice_cuts_its_job_an_interrupt_stops_the_next_and_the_key_never_trav
             cut = await executor.run(Job(served, 0.0015), Interrupt(), Observer())
             # As when Dask runs a task again.
             questions = (pickle.loads(each)[0] for each in travelled)
-            caller, key = next(each[3:5] for each in questions if each[2] is station.accept)
-            await executor._cluster.client.submit(station.play, caller.id, key)
+            caller, key = next(each[3:5] for each in questions if each[2] is on_worker.accept)
+            await executor._cluster.client.submit(on_worker.run_job, caller.id, key)
             assert len(upstream.requests) == 2
             interrupt = Interrupt()
             running = asyncio.create_task(executor.run(Job(served, 1), interrupt, Observer()))

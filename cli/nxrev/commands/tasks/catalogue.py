@@ -21,7 +21,7 @@ def list_tasks(
     from nxrev_core.records.attempt import KeyStatus
     from nxrev_core.text import one_line
     from nxrev_tasks.families.registry import FAMILY_NAMES
-    from nxrev_tasks.keys.local import keys_path
+    from nxrev_tasks.keys.keys_file import keys_path
     from nxrev_tasks.library import built_in_tasks, find_task, key_status, missing_files
     from nxrev_tasks.suites import SUITES, label
 

@@ -47,7 +47,7 @@ _UNREADABLE = "invalid"  # stands for the name of a call that cannot be run
 _JOINED = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-class ToolError(Exception):
+class BadCallError(Exception):
     """The model is told of it, and goes on."""
 
 
@@ -131,7 +131,7 @@ def use_tool(call: Json, tools: dict[str, Tool]) -> str:
     try:
         arguments = read_call(function, tools)
         text, status = tools[function["name"]].run(arguments), "completed"
-    except ToolError as error:
+    except BadCallError as error:
         text, status = str(error), "error"
     if (excess := len(text) - MAX_RESULT) > 0:
         half = MAX_RESULT // 2
@@ -154,7 +154,7 @@ def read_call(function: Json, tools: dict[str, Tool]) -> Json:
         problem = f"There is no such tool; there are {', '.join(tools)}"
     if problem:
         function.update(name=_UNREADABLE, arguments=json.dumps({"tool": name, "written": written}))
-        raise ToolError(f"The call of {name} was not run. {problem}.")
+        raise BadCallError(f"The call of {name} was not run. {problem}.")
     function.update(name=known, arguments=written)
     return dict(arguments)
 
@@ -166,7 +166,7 @@ def run_command(arguments: Json) -> str:
     except (TypeError, ValueError, OverflowError):
         seconds = math.nan
     if not isinstance(command, str) or not seconds > 0:
-        raise ToolError("Give `command` as a string, and any `timeout` as milliseconds above 0.")
+        raise BadCallError("Give `command` as a string, and any `timeout` as milliseconds above 0.")
     output = bytearray()
     command = command.encode(errors="replace").decode()  # JSON can spell half a character
     status = shell_client.run(command, layout.WORK, seconds, lambda _, data: output.extend(data))
@@ -181,7 +181,7 @@ def served_tools(server: str, ask: Callable[[str, Json], Json]) -> Iterator[tupl
         result = ask("tools/call", {"name": name, "arguments": arguments})
         text = "\n".join(part.get("text", f"[{part['type']}]") for part in result["content"])
         if result.get("isError"):
-            raise ToolError(text)
+            raise BadCallError(text)
         return text or "(no output)"
 
     for tool in ask("tools/list", {})["tools"]:
@@ -197,9 +197,9 @@ def ask_server(url: str, token: str, method: str, parameters: Json) -> Json:
         with post(url, token, request) as response:
             answer = json.load(response)
     except (OSError, HTTPException, ValueError, RecursionError) as error:
-        raise ToolError(f"The tool's server did not take the call ({error}).") from None
+        raise BadCallError(f"The tool's server did not take the call ({error}).") from None
     if "error" in answer:
-        raise ToolError(answer["error"]["message"])
+        raise BadCallError(answer["error"]["message"])
     return dict(answer["result"])
 
 

@@ -13,7 +13,7 @@ from nxrev_core.text import one_line
 from nxrev_runner.attempt.supervisor import describe
 
 CONNECT_SECONDS = 10
-ROLL_CALL_SECONDS = 1
+WORKER_CHECK_SECONDS = 1
 
 
 class WorkerLostError(HarnessError):
@@ -41,7 +41,7 @@ class Cluster:
         try:
             async with asyncio.timeout(seconds):
                 # Dask itself would go on dialling a dead worker for half a minute.
-                while not (await asyncio.wait([asking], timeout=ROLL_CALL_SECONDS))[0]:
+                while not (await asyncio.wait([asking], timeout=WORKER_CHECK_SECONDS))[0]:
                     if worker not in await self.workers():
                         raise WorkerLostError(f"worker {worker} was lost")
         except TimeoutError:

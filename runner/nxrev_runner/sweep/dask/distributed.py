@@ -20,14 +20,14 @@ from nxrev_core.text import one_line
 from nxrev_runner.attempt.execution import Observer, StoredResult
 from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.interrupt import Interrupt, InterruptedSetupError, run_on_own_loop
-from nxrev_runner.sweep.dask import worker as station
+from nxrev_runner.sweep.dask import on_worker
 from nxrev_runner.sweep.dask.cluster import Cluster, WorkerLostError, connect
 from nxrev_runner.sweep.dask.mirror import Mirror, attempt_in, new_mirror
 from nxrev_runner.sweep.scheduling.executor import Executor, Job, NowhereToRunError
 from nxrev_tasks.library import Prepared
 
 # Longer than the lease, so that a worker that is given up for its silence has stopped spending.
-ANSWER_SECONDS = 2 * station.LEASE_SECONDS
+ANSWER_SECONDS = 2 * on_worker.LEASE_SECONDS
 SET_UP_SECONDS = 1800  # a new worker downloads the agent, or builds its images
 JOIN_SECONDS = 15  # for a worker to appear, when there is none
 TAKE_SECONDS = 15  # for a worker to start a job; it may be paused for memory, or serve another
@@ -45,7 +45,7 @@ class DaskExecutor:
         self, cluster: Cluster, runs: Path, backend_name: str, say: Callable[[str], None]
     ) -> None:
         self._cluster, self._runs, self._say = cluster, runs, say
-        self._caller = station.Caller(secrets.token_hex(8), backend_name)
+        self._caller = on_worker.SweepClient(secrets.token_hex(8), backend_name)
         self._versions: dict[str, str] = {}
         self._admitted: set[str] = set()
         self._refused: set[str] = set()
@@ -64,7 +64,7 @@ class DaskExecutor:
         self.capacity = max(1, len(self._admitted))
 
     async def close(self) -> None:
-        leaving = (self._ask(each, station.leave, self._caller) for each in self._admitted)
+        leaving = (self._ask(each, on_worker.leave, self._caller) for each in self._admitted)
         with suppress(TimeoutError):  # the lease would run out anyway
             await asyncio.wait_for(asyncio.gather(*leaving, return_exceptions=True), 3)
 
@@ -78,7 +78,7 @@ class DaskExecutor:
             try:
                 async with self._worker(Interrupt()) as worker:
                     checked: ModelSettings = await self._cluster.ask(
-                        worker, SET_UP_SECONDS, station.check_model, self._caller, model
+                        worker, SET_UP_SECONDS, on_worker.check_model, self._caller, model
                     )
                     return checked
             except HarnessError as error:
@@ -96,10 +96,10 @@ class DaskExecutor:
             handout = await asyncio.to_thread(_read_handout, job.plan.prepared)
             async with interrupt.cancelling():
                 await self._cluster.ask(
-                    worker, SET_UP_SECONDS, station.accept, self._caller, key, job, handout
+                    worker, SET_UP_SECONDS, on_worker.accept, self._caller, key, job, handout
                 )
             task = self._cluster.client.submit(
-                station.play, self._caller.id, key, key=key, workers=[worker]
+                on_worker.run_job, self._caller.id, key, key=key, workers=[worker]
             )
             try:
                 result = await self._follow(worker, task, job, interrupt, observer)
@@ -117,26 +117,26 @@ class DaskExecutor:
         with ExitStack() as held:
             try:
                 while True:
-                    report = await self._report(worker, task, mirror, interrupt)
-                    if report.copy and not mirror:
-                        attempt = attempt_in(report.copy, job.plan)
+                    progress = await self._progress(worker, task, mirror, interrupt)
+                    if progress.copy and not mirror:
+                        attempt = attempt_in(progress.copy, job.plan)
                         mirror = held.enter_context(new_mirror(self._runs, attempt))
                         status_file = StatusFile(mirror.folder.path)
                         held.callback(status_file.remove)
                         observer.started(attempt)
-                    if report.copy and mirror:
-                        await asyncio.to_thread(mirror.extend, report.copy)
-                        if report.status:
-                            status_file.replace(report.status)
-                        if report.state:
-                            observer.watch(report.state)
-                    if report.done:
+                    if progress.copy and mirror:
+                        await asyncio.to_thread(mirror.extend, progress.copy)
+                        if progress.status:
+                            status_file.replace(progress.status)
+                        if progress.state:
+                            observer.watch(progress.state)
+                    if progress.done:
                         break
                     if not mirror and deadline and time.monotonic() > deadline:
                         await self._move_unless_started(worker, task.key)
                         deadline = None
-                trouble = report.trouble or HarnessError("the attempt's end was not recorded")
-                cut = type(trouble)(one_line(f"{trouble} (on worker {worker})", 1000))
+                failure = progress.error or HarnessError("the attempt's end was not recorded")
+                cut = type(failure)(one_line(f"{failure} (on worker {worker})", 1000))
             except HarnessError as error:
                 cut = error
             except OSError as error:
@@ -147,7 +147,7 @@ class DaskExecutor:
             return StoredResult(**dict(result), path=mirror.folder.path)
 
     async def _move_unless_started(self, worker: str, key: str) -> None:
-        if await self._ask(worker, station.withdraw, self._caller, key):
+        if await self._ask(worker, on_worker.withdraw, self._caller, key):
             self._passed_over[worker] = time.monotonic()
             self._say(
                 f"worker {worker} started no job in {TAKE_SECONDS} s (it is paused for memory, or "
@@ -155,24 +155,24 @@ class DaskExecutor:
             )
             raise _NotStartedError
 
-    async def _report(
+    async def _progress(
         self, worker: str, task: Any, mirror: Mirror | None, interrupt: Interrupt
-    ) -> station.Report:
+    ) -> on_worker.JobProgress:
         sizes, stop = mirror.sizes if mirror else {}, interrupt.signal is not None
-        report: station.Report | None = await self._ask(
-            worker, station.report, self._caller, task.key, sizes, stop
+        progress: on_worker.JobProgress | None = await self._ask(
+            worker, on_worker.progress, self._caller, task.key, sizes, stop
         )
-        if report is None:
+        if progress is None:
             raise WorkerLostError(f"worker {worker} was restarted, or lost touch with the sweep")
-        if task.status in ("error", "cancelled") and not report.done:
+        if task.status in ("error", "cancelled") and not progress.done:
             raise HarnessError(
                 f"the scheduler dropped the job for worker {worker}; see that it has nxrev too"
             )
-        return report
+        return progress
 
     async def _discard(self, worker: str, path: Path) -> None:
         with suppress(HarnessError):
-            await self._ask(worker, station.discard, path.relative_to(self._runs))
+            await self._ask(worker, on_worker.discard, path.relative_to(self._runs))
 
     async def _ask(self, worker: str, function: Callable[..., Any], *arguments: object) -> Any:
         return await self._cluster.ask(worker, ANSWER_SECONDS, function, *arguments)
@@ -228,7 +228,7 @@ class DaskExecutor:
         if theirs != ours:
             has = f"nxrev {one_line(str(theirs), 40)}" if theirs else "no nxrev"
             raise UsageError(f"worker {worker} has {has}; install nxrev {ours} there")
-        found = await self._cluster.ask(worker, SET_UP_SECONDS, station.versions, self._caller)
+        found = await self._cluster.ask(worker, SET_UP_SECONDS, on_worker.versions, self._caller)
         self._versions = self._versions or found
         for part in sorted(found | self._versions):
             if found.get(part) != self._versions.get(part):
@@ -287,9 +287,9 @@ async def _complete(cluster: Cluster, runs: Path, folder: AttemptFolder) -> bool
     for worker in await cluster.workers():
         with suppress(HarnessError, ImportError):
             ask = partial(cluster.ask, worker, ANSWER_SECONDS)
-            if copy := await ask(station.recover, place, mirror.sizes):
+            if copy := await ask(on_worker.recover, place, mirror.sizes):
                 mirror.extend(copy)
                 folder.close()
-                await ask(station.discard, place)
+                await ask(on_worker.discard, place)
                 break
     return folder.finished

@@ -14,8 +14,7 @@ from nxrev_core.records.setup import Setup
 from nxrev_core.storage.sweeps import Entry, Sweep
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.sandbox.local import LocalBackend
-from nxrev_runner.sweep.launch import upstream_of
-from nxrev_runner.sweep.planning.resolve import Resolved
+from nxrev_runner.sweep.planning.resolve import Resolved, upstream_of
 
 # A guess at one call, for when no attempt has been stored yet.
 GUESSED_INPUT, GUESSED_OUTPUT = 30_000, 1_500

@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
+from nxrev_core.records.control import Upstream
 from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage.sweeps import (
@@ -20,6 +21,7 @@ from nxrev_core.storage.sweeps import (
     read_sweeps,
 )
 from nxrev_core.taskspec.task import Task
+from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.setup import Options, with_options
 from nxrev_runner.sweep.config import conditions
 from nxrev_runner.sweep.config.request import SweepRequest
@@ -168,3 +170,8 @@ def _resumed(stored: Sweep, options: Options) -> tuple[Setup, ...]:
 
 def _entries_of(sweep: Sweep, history: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in history if entry.attempt.sweep == sweep.name]
+
+
+def upstream_of(sweep: Sweep) -> Upstream | None:
+    """All the models of a sweep have one server."""
+    return next(filter(None, (upstream_for(each.model) for each in sweep.each_setup())), None)

@@ -66,7 +66,7 @@ class Driver:
                 if interrupt.signal:
                     self._abort.signal = interrupt.signal
                     self._stop(f"it got {interrupt.signal.name}")
-                elif self._schedule.room() and self._disk_is_full():
+                elif self._schedule.free_slots() and self._disk_is_full():
                     self._stop(f"the disk of {self._runs} is full; make room")
                 may_start = not self.stopped and self._has_a_slice()
                 if may_start and (cell := self._schedule.start_next(time.monotonic())):
@@ -94,7 +94,7 @@ class Driver:
     def _job(self, cell: Cell) -> Job:
         if self._sliced and self._dollars_left is not None:
             free = max(0, self._dollars_left - sum(self._slices.values()))
-            self._slices[cell] = free / (self._schedule.room() + 1)
+            self._slices[cell] = free / (self._schedule.free_slots() + 1)
         return Job(self._plans[cell], self._slices.get(cell))
 
     async def _try(self, cell: Cell, job: Job) -> None:

@@ -53,7 +53,7 @@ class Schedule:
             self._started_at = now
         return cell
 
-    def room(self) -> int:
+    def free_slots(self) -> int:
         """How many more could be running."""
         return min(self.jobs - len(self.running), len(self._waiting))
 

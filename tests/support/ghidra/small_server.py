@@ -1,4 +1,4 @@
-"""A second Ghidra MCP server, of a few lines: python small_ghidra.py NOTE FILE..."""
+"""A second Ghidra MCP server, of a few lines: python small_server.py NOTE FILE..."""
 
 import json
 import os

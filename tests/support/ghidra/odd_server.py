@@ -1,4 +1,4 @@
-"""An MCP server with the habits of other SDKs, so without ours: odd_ghidra.py NOTE CURSORS."""
+"""An MCP server with the habits of other SDKs, so without ours: odd_server.py NOTE CURSORS."""
 
 import json
 import signal

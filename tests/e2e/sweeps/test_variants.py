@@ -16,7 +16,7 @@ from support.command import FLAG, KEY, TASK, User, wait_for, write_task
 from support.openrouter import openrouter
 from support.upstream import MODEL, Say, Tool, Upstream, tool_results
 
-PAGE = Path(__file__).parents[2] / "docs/variants.md"
+PAGE = Path(__file__).parents[3] / "docs/variants.md"
 VARIANTS = ["base", "shell-only", "terse", "cold", "memory"]
 FILE = """
 models = ["{model}"]

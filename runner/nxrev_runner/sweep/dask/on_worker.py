@@ -1,6 +1,6 @@
 """What runs in a Dask worker, on its event loop: one caller's services, and one attempt at a time.
 
-A job is handed over with `accept`, and the Dask task, `play`, takes it out. A task that Dask runs
+A job is handed over with `accept`, and the Dask task, `run_job`, takes it. A task that Dask runs
 a second time finds nothing to take, so only the caller ever decides to spend again.
 """
 
@@ -23,7 +23,7 @@ from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.live import LiveStatus, read_status
 from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer, run_attempt
-from nxrev_runner.attempt.options import upstream_for
+from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.services import Harness, open_harness
 from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
@@ -35,26 +35,28 @@ from nxrev_runner.sweep.scheduling.executor import Job
 LEASE_SECONDS = 30
 REPORT_SECONDS = 1
 
-Trouble = UsageError | HarnessError
+JobError = UsageError | HarnessError
 
 
 @dataclass(frozen=True)
-class Caller:
+class SweepClient:
+    """The caller: the `nxrev sweep` that sends jobs."""
+
     id: str
     backend: str
 
 
 @dataclass(frozen=True)
-class Report:
+class JobProgress:
     done: bool
     copy: Copy | None = None
     state: AttemptState | None = None
     status: LiveStatus | None = None
-    trouble: Trouble | None = None
+    error: JobError | None = None
 
 
 @dataclass
-class Run(Observer):
+class AcceptedJob(Observer):
     key: str
     job: Job
     handout: dict[str, bytes]
@@ -64,7 +66,7 @@ class Run(Observer):
     taken: bool = False
     folder: AttemptFolder | None = None
     state: AttemptState | None = None
-    trouble: Trouble | None = None
+    error: JobError | None = None
 
     def started(self, attempt: Attempt) -> None:
         self.folder = AttemptFolder.of(self.runs, attempt)
@@ -79,26 +81,28 @@ class Run(Observer):
             self.done.set()
 
 
-class Station:
-    def __init__(self, caller: Caller, worker: Any) -> None:
+class WorkerSession:
+    """What this worker holds for one caller: its services and its current job."""
+
+    def __init__(self, caller: SweepClient, worker: Any) -> None:
         self.caller, self.worker = caller, worker
         self.runs = _runs_of(worker)
-        self.heard = time.monotonic()
-        self.run: Run | None = None
-        self._turn = asyncio.Lock()
+        self.last_contact = time.monotonic()
+        self.run: AcceptedJob | None = None
+        self._in_use = asyncio.Lock()
         self._services = AsyncExitStack()
         self._harness: Harness | None = None
         self._upstream: Upstream | None = None
-        self._keeping = asyncio.create_task(self._keep())
+        self._closer = asyncio.create_task(self._close_when_abandoned())
 
     @asynccontextmanager
     async def harness(self, model: ModelSettings | None) -> AsyncIterator[Harness]:
-        async with self._turn:
+        async with self._in_use:
             upstream = (model and upstream_for(model)) or self._upstream
             if upstream != self._upstream:
                 await self.close_services()
             if self._harness is None:
-                backend = await asyncio.to_thread(choose_backend, self.caller.backend, _unsaid)
+                backend = await asyncio.to_thread(choose_backend, self.caller.backend, _say_nothing)
                 versions = await asyncio.to_thread(backend.prepare)
                 self.runs.mkdir(exist_ok=True)
                 opening = open_harness(backend, versions, self.runs, upstream)
@@ -116,45 +120,45 @@ class Station:
         with suppress(Exception):
             await self._services.aclose()
 
-    async def _keep(self) -> None:
+    async def _close_when_abandoned(self) -> None:
         with suppress(asyncio.CancelledError):  # the worker's loop is ending, and waits for us
-            while not self._deserted():
+            while not self._caller_is_gone():
                 await asyncio.sleep(POLL_SECONDS)
-        del _stations[self.caller.id]
+        del _sessions[self.caller.id]
         if self.run:
             self.run.stop(signal.SIGHUP)
             await self.run.done.wait()
-        async with self._turn:
+        async with self._in_use:
             await self.close_services()
 
-    def _deserted(self) -> bool:
+    def _caller_is_gone(self) -> bool:
         # The scheduler cancels a client's tasks as soon as its connection closes.
         run = self.run
         task = run and not run.done.is_set() and self.worker.state.tasks.get(run.key)
         cancelled = task and task.state == "cancelled"
         closing = self.worker.status.name in ("closing", "closed")
-        return bool(cancelled) or closing or time.monotonic() - self.heard > LEASE_SECONDS
+        return bool(cancelled) or closing or time.monotonic() - self.last_contact > LEASE_SECONDS
 
 
-_stations: dict[str, Station] = {}
+_sessions: dict[str, WorkerSession] = {}
 
 
-def _station(caller: Caller, worker: Any) -> Station:
-    if caller.id not in _stations:
-        _stations[caller.id] = Station(caller, worker)
-    _stations[caller.id].heard = time.monotonic()
-    return _stations[caller.id]
+def _session(caller: SweepClient, worker: Any) -> WorkerSession:
+    if caller.id not in _sessions:
+        _sessions[caller.id] = WorkerSession(caller, worker)
+    _sessions[caller.id].last_contact = time.monotonic()
+    return _sessions[caller.id]
 
 
 def _runs_of(worker: Any) -> Path:
     return Path(worker.local_directory).resolve() / "nxrev"
 
 
-def _unsaid(_: str) -> None:
+def _say_nothing(_: str) -> None:
     return None
 
 
-def _trouble(error: Exception) -> Trouble:
+def _as_job_error(error: Exception) -> JobError:
     """Its line alone, to be returned: Dask logs the arguments of a function that raises."""
     kinds = (
         kind
@@ -167,39 +171,41 @@ def _trouble(error: Exception) -> Trouble:
 # The caller runs these with `Client.run`, which fills in `dask_worker`.
 
 
-async def versions(caller: Caller, dask_worker: Any) -> dict[str, str] | Trouble:
+async def versions(caller: SweepClient, dask_worker: Any) -> dict[str, str] | JobError:
     try:
-        backend = await asyncio.to_thread(choose_backend, caller.backend, _unsaid)
+        backend = await asyncio.to_thread(choose_backend, caller.backend, _say_nothing)
         return {"nxrev": version("nxrev"), **await asyncio.to_thread(backend.prepare)}
     except Exception as error:
-        return _trouble(error)
+        return _as_job_error(error)
 
 
 async def check_model(
-    caller: Caller, model: ModelSettings, dask_worker: Any
-) -> ModelSettings | Trouble:
+    caller: SweepClient, model: ModelSettings, dask_worker: Any
+) -> ModelSettings | JobError:
     try:
-        async with _station(caller, dask_worker).harness(model) as harness:
+        async with _session(caller, dask_worker).harness(model) as harness:
             return await harness.check_model(model)
     except Exception as error:
-        return _trouble(error)
+        return _as_job_error(error)
 
 
 async def accept(
-    caller: Caller, key: str, job: Job, handout: dict[str, bytes], dask_worker: Any
+    caller: SweepClient, key: str, job: Job, handout: dict[str, bytes], dask_worker: Any
 ) -> None:
-    station = _station(caller, dask_worker)
-    if station.run:  # one that the caller has given up for lost
-        station.run.stop(signal.SIGHUP)
-    station.run = Run(key, job, handout, station.runs)
+    session = _session(caller, dask_worker)
+    if session.run:  # one that the caller has given up for lost
+        session.run.stop(signal.SIGHUP)
+    session.run = AcceptedJob(key, job, handout, session.runs)
 
 
-async def report(caller: Caller, key: str, sizes: dict[str, int], stop: bool) -> Report | None:
+async def progress(
+    caller: SweepClient, key: str, sizes: dict[str, int], stop: bool
+) -> JobProgress | None:
     """Renews the lease. None if this worker no longer has the job."""
-    station = _stations.get(caller.id)
-    if station is None or (run := station.run) is None or run.key != key:
+    session = _sessions.get(caller.id)
+    if session is None or (run := session.run) is None or run.key != key:
         return None
-    station.heard = time.monotonic()
+    session.last_contact = time.monotonic()
     if stop:
         run.stop(signal.SIGINT)
     with suppress(TimeoutError):
@@ -207,12 +213,12 @@ async def report(caller: Caller, key: str, sizes: dict[str, int], stop: bool) ->
     done = run.done.is_set()
     copy = await asyncio.to_thread(read_copy, run.folder, sizes) if run.folder else None
     status = read_status(run.folder.path) if run.folder else None
-    return Report(done, copy, run.state, status, run.trouble)
+    return JobProgress(done, copy, run.state, status, run.error)
 
 
-async def withdraw(caller: Caller, key: str) -> bool:
+async def withdraw(caller: SweepClient, key: str) -> bool:
     """Take a job back, unless it has started. Nothing can start it afterwards."""
-    run = station.run if (station := _stations.get(caller.id)) else None
+    run = session.run if (session := _sessions.get(caller.id)) else None
     if run is None or run.key != key or run.taken:
         return False
     run.stop(signal.SIGHUP)
@@ -235,27 +241,27 @@ async def discard(place: Path, dask_worker: Any) -> None:
     await asyncio.to_thread(shutil.rmtree, _runs_of(dask_worker) / place, ignore_errors=True)
 
 
-async def leave(caller: Caller) -> None:
-    if station := _stations.get(caller.id):
-        station.heard = float("-inf")
+async def leave(caller: SweepClient) -> None:
+    if session := _sessions.get(caller.id):
+        session.last_contact = float("-inf")
 
 
-async def play(caller_id: str, key: str) -> None:
+async def run_job(caller_id: str, key: str) -> None:
     """The Dask task. It holds one of the worker's threads for as long as the attempt runs."""
-    station = _stations.get(caller_id)
-    if station is None or (run := station.run) is None or run.key != key or run.taken:
+    session = _sessions.get(caller_id)
+    if session is None or (run := session.run) is None or run.key != key or run.taken:
         return
     run.taken = True
     try:
-        with tempfile.TemporaryDirectory(dir=station.worker.local_directory) as scratch:
+        with tempfile.TemporaryDirectory(dir=session.worker.local_directory) as scratch:
             prepared = replace(run.job.plan.prepared, files=_unpack(run.handout, Path(scratch)))
             plan = replace(run.job.plan, prepared=prepared, cost_slice=run.job.cost_slice)
-            async with station.harness(plan.model) as harness:
+            async with session.harness(plan.model) as harness:
                 result = await run_attempt(harness, plan, run.interrupt, run)
                 if result.cause is Cause.HARNESS:  # a service may have died
-                    await station.close_services()
+                    await session.close_services()
     except Exception as error:
-        run.trouble = _trouble(error)
+        run.error = _as_job_error(error)
     finally:
         run.done.set()
 

@@ -4,7 +4,7 @@ import pytest
 
 from nxrev_core.api_keys import OPENROUTER_VARIABLE, OTHER_VARIABLE
 from nxrev_core.errors import UsageError
-from nxrev_runner.attempt.options import (
+from nxrev_runner.attempt.model_access import (
     checked_base_url,
     find_key,
     model_from,
