@@ -51,16 +51,7 @@ def test_a_sweep_of_models_that_stop_at_different_floors_is_ranked_by_them(user)
         return Say(tools=tools) if opened < stops[body["model"]] else Say("No further.")
 
     with Upstream(climb, models=tuple(stops)) as upstream:
-        where = (
-            "--agent",
-            user.agent,
-            "--backend",
-            user.backend,
-            "--agent",
-            "loop",
-            "--base-url",
-            upstream.url,
-        )
+        where = ("--backend", user.backend, "--agent", user.agent, "--base-url", upstream.url)
         models = ("--model", "test/low", "--model", "test/high")
         done = user.nxrev("sweep", *models, "--task", "tower-1x3", "--decompiler", "none", *where)
     assert done.returncode == 0, done.stderr
