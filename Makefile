@@ -5,7 +5,7 @@ ARGS ?=
 PYTHON ?=
 export FILE MODEL TASK BACKEND PYTHON
 
-.PHONY: run sweep rescore audit report setup test lint bench real-server installed
+.PHONY: run sweep rescore audit report setup test quick lint bench real-server installed
 
 # One attempt. ARGS takes any other option of `nxrev run`.
 run: installed
@@ -43,6 +43,11 @@ setup:
 test: setup
 	@scripts/install dev
 	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+# All but the tests that are marked slow.
+quick:
+	@WITH_GO=yes scripts/install dev
+	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 -m "not slow" $(ARGS)
 
 lint:
 	@scripts/install dev

@@ -22,12 +22,13 @@ from nxrev_core.storage.folder import (
     find_attempts,
 )
 from nxrev_core.storage.store import DamagedFileError
-from nxrev_core.storage.sweeps import Sweep, read_sweeps
+from nxrev_core.storage.sweeps import SWEEPS, Sweep, read_sweeps
 from nxrev_core.taskspec.answer import AnswerKey
 from nxrev_tasks.keys.matching import TodaysKeys
 
 Questions = Mapping[AnswerKey, Sequence[str]]
 Answers = dict[AnswerKey, dict[str, Checked]]
+_Sweeps = Mapping[tuple[Path, str | None], Sweep]  # by run folder and name
 
 
 class RescoreStatus(StrEnum):
@@ -89,9 +90,14 @@ def rescore(
         yield _settle(case, answers[case.key]) if isinstance(case, _Case) else case
 
 
-def _sweeps(runs: Path) -> dict[str | None, Sweep]:
-    """The attempts of a sweep whose manifest is damaged are named as having no key."""
-    return {sweep.name: sweep for sweep in read_sweeps(runs, lambda _: None)}
+def _sweeps(runs: Path) -> _Sweeps:
+    """Also those of several people's run folders below `runs`. A damaged one gives no keys."""
+    below = (path.parent for depth in ("*", "*/*") for path in runs.glob(f"{depth}/{SWEEPS}"))
+    return {
+        (folder, sweep.name): sweep
+        for folder in (runs, *below)
+        for sweep in read_sweeps(folder, lambda _: None)
+    }
 
 
 def _require_work(runs: Path, cases: Sequence[_Case | RescoredAttempt], keys: TodaysKeys) -> None:
@@ -112,9 +118,7 @@ def _require_work(runs: Path, cases: Sequence[_Case | RescoredAttempt], keys: To
         )
 
 
-def _read(
-    folder: AttemptFolder, keys: TodaysKeys, sweeps: Mapping[str | None, Sweep]
-) -> _Case | RescoredAttempt:
+def _read(folder: AttemptFolder, keys: TodaysKeys, sweeps: _Sweeps) -> _Case | RescoredAttempt:
     try:
         attempt = folder.attempt()
         if not folder.finished:
@@ -139,7 +143,7 @@ def _read(
         return _left(folder, RescoreStatus.CHECKED, _latest_result(original, latest))
     if latest and latest.by_task and not given:
         return _left(folder, RescoreStatus.KEPT, _latest_result(original, latest))
-    sweep = sweeps.get(attempt.sweep)
+    sweep = sweeps.get((folder.path.parent.parent.parent, attempt.sweep))
     own_folder = sweep.folders.get(attempt.task.id) if sweep else None
     revisions = [each.key_revision for each in logged]
     if latest and not latest.by_task:

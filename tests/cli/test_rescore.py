@@ -258,6 +258,7 @@ def test_the_folder_that_a_sweep_names_is_used(lab):
     write_sweep(lab.runs, Sweep(**manifest, **named, limits=attempt.limits))
     assert lab.rescore() == {"a": ("pass", True)}
     lab.task('flag = "other"')
+    lab.runs = lab.home  # as when several people's run folders are read together
     assert lab.rescore() == {"a": ("fail", True)}
     (task / "task.toml").write_text("broken")
     assert lab.rescore(status=1) == {"a": ("fail", False)} and "gives no key" in lab.err

@@ -126,8 +126,9 @@ def test_audit_keeps_the_judge_and_the_decisions(nxrev):
 
 def test_report(nxrev):
     report = json.loads(nxrev("report", "--json"))
-    (row,) = report["leaderboard"]
-    assert (row["pass_rate"]["value"], row["attempts"], row["faults"]) == (0.75, 3, 1)
+    # The sweep and the single run had servers on different ports, which are not pooled.
+    rows = [(r["pass_rate"]["value"], r["attempts"], r["faults"]) for r in report["leaderboard"]]
+    assert sorted(rows) == [(0.5, 2, 1), (1, 1, 0)]
     assert {each["id"]: (each["outcome"], each["cause"]) for each in report["attempts"]} == BY_ID
 
 
