@@ -1,12 +1,11 @@
 """The HTTP client for a model server: its address, its key and the user's HTTP proxies."""
 
-import re
+import ipaddress
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from io import BytesIO
 from urllib.parse import unquote, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 
@@ -20,7 +19,7 @@ from nxrev_service.upstream.lenient import encode
 # Timeouts are OSErrors. After bytes that are no HTTP, aiohttp raises a bare RuntimeError.
 BREAKS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
 
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 _HIDDEN = "[hidden]"
 # A shorter key is a placeholder such as EMPTY, which a model may well write itself.
 _SHORTEST_REAL_KEY = 12
@@ -114,15 +113,23 @@ async def read_up_to(stream: aiohttp.StreamReader, limit: int) -> bytes:
 def proxy_for(url: str, proxies: dict[str, str]) -> str | None:
     target = urlsplit(url)
     proxy = proxies.get(target.scheme, "").strip()
-    loopback = _LOOPBACK.fullmatch(target.hostname or "")
-    address = f"{target.hostname}:{target.port or (443 if target.scheme == 'https' else 80)}"
-    if not proxy or loopback or proxy_bypass_environment(address, proxies):
+    exempt = [*_LOOPBACK, *proxies.get("no", "").lower().replace(",", " ").split()]
+    port = target.port or (443 if target.scheme == "https" else 80)
+    if not proxy or any(_covers(entry, target.hostname or "", port) for entry in exempt):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if not _is_http(proxy):
         name = f"{target.scheme.upper()}_PROXY"
         raise UsageError(f"{name} is no http(s) address; set it like http://host:3128, or unset it")
     return proxy
+
+
+def _covers(entry: str, host: str, port: int) -> bool:
+    """For an entry of NO_PROXY. The check in urllib and aiohttp knows neither networks nor `*.`."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    domain = entry.removesuffix(f":{port}").lstrip("*.")
+    return entry == "*" or f".{host}".endswith(f".{domain}")
 
 
 def _is_http(url: str) -> bool:
