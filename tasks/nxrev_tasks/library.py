@@ -24,7 +24,7 @@ from nxrev_core.text import one_line
 from nxrev_tasks.families.registry import FAMILY_NAMES, demo, generate
 from nxrev_tasks.handouts import archives, storage
 from nxrev_tasks.handouts.download import TransferError
-from nxrev_tasks.handouts.scripts import refuse_scripts
+from nxrev_tasks.handouts.scripts import refuse_scripts, script_in
 from nxrev_tasks.keys import keys_file, proofs
 from nxrev_tasks.keys.validation import key_problem
 
@@ -131,8 +131,10 @@ def prepare(task: Task, say: Say) -> Prepared:
     found = [entry for file in task.files for entry in _contents(task, file, paths[file.name], say)]
     if name := clashing_name([name for name, _, _ in found]):
         raise _error(task, f"{name} is in the handout twice; list it once")
+    handout = {name: path.read_bytes() for name, path, _ in found}
+    if _is_catalogued(task) and any(file.unpack for file in task.files):
+        task = _allowing_scripts(task, handout, say)
     try:
-        handout = {name: path.read_bytes() for name, path, _ in found}
         refuse_scripts(handout, task.may_run, f'add may_run = ["{{}}"] to {TASK_FILE}')
     except UsageError as error:
         raise _error(task, str(error)) from None
@@ -181,6 +183,15 @@ def _catalogued(name: str) -> Task | None:
 
 def _is_catalogued(task: Task) -> bool:
     return task.folder == CATALOGUE / task.id
+
+
+def _allowing_scripts(task: Task, handout: dict[str, bytes], say: Say) -> Task:
+    """A built-in task's target is no script, but its task.toml cannot name an archive's helpers."""
+    scripts = tuple(name for name, content in handout.items() if script_in(name, content))
+    if scripts:
+        names = ", ".join(scripts)
+        say(one_line(f"task {task.id}: the agent can run {names}, which the report marks", 1000))
+    return task.model_copy(update={"may_run": scripts})
 
 
 def _is_as_generated(task: Task) -> bool:

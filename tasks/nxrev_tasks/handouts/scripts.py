@@ -47,8 +47,11 @@ _AWK = re.compile(rb"(BEGIN|END)\s*\{|\{.*\bprintf?\b.*\$\d|\{.*\$\d.*\bprintf?\
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
+    b"]\0\0": lzma.open,
     b"BZh": bz2.open,
 }
+_AR_START = b"!<arch>\n"
+_AR_HEADER = re.compile(rb"\n?(?P<name>.{16}).{32}(?P<size>\d+) *`\n")
 
 
 def refuse_scripts(handout: Mapping[str, bytes], may_run: Collection[str], fix: str) -> None:
@@ -138,3 +141,17 @@ def _members(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
         for member in tar:
             if member.isfile() and (stream := tar.extractfile(member)):
                 yield member.name, stream.read(limit)
+    if content.startswith(_AR_START):
+        yield from _ar_members(content)
+
+
+def _ar_members(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Of a static library or a Debian package, which the shell's `ar` unpacks."""
+    at = len(_AR_START)
+    while header := _AR_HEADER.match(content, at):
+        name, at = header["name"].rstrip(b" /"), header.end() + int(header["size"])
+        inside = content[header.end() : at]
+        if name.startswith(b"#1/") and name[3:].isdigit():  # BSD puts a long name before the data
+            name, inside = inside[: int(name[3:])].rstrip(b"\0"), inside[int(name[3:]) :]
+        if name:  # the tables of symbols and of long names have none
+            yield name.decode(errors="replace"), inside

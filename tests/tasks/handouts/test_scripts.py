@@ -11,7 +11,9 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev_core.taskspec.task import load_task
+from nxrev_tasks.handouts import storage
 from nxrev_tasks.handouts.scripts import MAX_DEPTH, script_in
+from nxrev_tasks.library import find_task, prepare
 
 ELF = b"\x7fELF\2\1\1" + bytes(100)
 PYTHON = b"key = [1, 2]\nprint(bytes(key))\n"
@@ -32,6 +34,12 @@ def tarred(name, content):
     return buffer.getvalue()
 
 
+def in_ar(*members):
+    head = b"%-48s%-10d`\n"
+    entries = (head % (name, len(data)) + data + b"\n" * (len(data) % 2) for name, data in members)
+    return b"!<arch>\n" + b"".join(entries)
+
+
 SCRIPTS = {
     "python": PYTHON,
     "python from Windows": b"\xef\xbb\xbf" + PYTHON.replace(b"\n", b"\r\n"),
@@ -49,6 +57,9 @@ SCRIPTS = {
     "zipapp": zipped("__main__.py", b"pass"),
     "zipapp after a program": zipped("__main__.py", b"pass", ELF),
     "compressed": lzma.compress(PYTHON),
+    "lzma": lzma.compress(PYTHON, lzma.FORMAT_ALONE),
+    "Debian package": in_ar((b"debian-binary", b"2.0"), (b"data.tar.gz/", tarred("a", PYTHON))),
+    "BSD's ar": in_ar((b"#1/8", b"chal.py\0pass")),
     "nested": tarred("a/b.dat", zipped("c", gzip.compress(PYTHON))),
 }
 OTHERS = {
@@ -65,6 +76,7 @@ OTHERS = {
     "perl": b"#!/usr/bin/perl\nprint 1;",
     "empty module": zipped("a/__init__.py", b""),
     "git's hooks": tarred("a/.git/hooks/update.sample", b"#!/bin/sh\n"),
+    "static library": in_ar((b"/", bytes(5)), (b"a.o/", ELF)),
     "damaged archive": tarred("a", ELF)[:40],
 }
 
@@ -79,6 +91,14 @@ def test_what_is_nested_too_deeply_to_search_is_refused():
     for _ in range(MAX_DEPTH + 1):
         content = gzip.compress(content)
     assert "too deeply nested" in script_in("chal", content)
+
+
+def test_a_script_in_a_built_in_archive_is_allowed_and_marked(tmp_path, monkeypatch):
+    monkeypatch.setenv("NXREV_CACHE", str(tmp_path))
+    monkeypatch.setattr(storage, "get", lambda *_: tarred("run.sh", b"./chal"))
+    said = []
+    assert prepare(find_task("02"), said.append).task.may_run == ("run.sh",)
+    assert "run.sh" in said[-1]
 
 
 def test_each_command_refuses_a_script_unless_it_may_run(tmp_path, monkeypatch, capsys):
