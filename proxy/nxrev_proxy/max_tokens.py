@@ -29,6 +29,7 @@ class ContextUse:
         self._measured_size = self._measured_tokens = 0
         self._slack = 0  # by how much upstream's own estimate has exceeded ours
         self._known_messages = self._known_tokens = 0  # so many messages hold at least that
+        self.believed_count = 0  # the latest, if the server's first count was plausible
 
     def measured(self, request: ChatRequest, tokens: Tokens, reply: Reply) -> None:
         """After a counted call. Its reasoning will be replayed in the next prompt."""
@@ -37,6 +38,9 @@ class ContextUse:
             (tokens.reasoning or guessed) if reply.reasoning or reply.reasoning_details else 0
         )
         self._measured_size, self._measured_tokens = _size(request), tokens.input + replayed
+        plausible = not self._known_messages and tokens.input >= request.size // _SPARSEST
+        if self.believed_count or plausible:
+            self.believed_count = tokens.input
         self._known_tokens = max(tokens.input, self._known_tokens + self._new_words(request))
         self._known_messages = len(request.messages)
 

@@ -104,6 +104,7 @@ class Relay:
             prompt=use.estimate(request),
             # OpenRouter is told not to cut prompts, and its providers count in many ways.
             least_prompt=0 if openrouter else use.least_prompt(request),
+            believed_count=use.believed_count,
             first=not (request.turn or self._ledger.meter.counted),
             empty_replies=self._empty_replies if request.turn else 0,
         )

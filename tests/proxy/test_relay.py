@@ -164,9 +164,12 @@ def test_an_agent_sees_one_broken_stream_at_most(start):
     ("counts", "last"),
     [
         ([2051], "barred"),
-        ([7000, 7000], "barred"),
+        ([7000, 7100], "barred"),
         ([7000, 12_000], "completed"),
         ([9, 9], "completed"),
+        ([1200, 1200], "completed"),
+        ([2000, 2100], "completed"),
+        ([5000, 5000], "completed"),
     ],
 )
 def test_a_prompt_that_the_server_cut_is_no_call(start, counts, last):

@@ -11,8 +11,8 @@ from nxrev_service.upstream.retry import LONGEST_ASKED_WAIT
 
 EMPTY_RETRIES = 2
 _NEAR_THE_LIMIT = 0.9
-# No server's default context is smaller, so a lower count is a server that counts in its own way.
-_SMALLEST_CUT = 1024
+# No server cuts a prompt to so few tokens, so this is a server that counts in its own way.
+_TOO_FEW_FOR_A_CUT = 1024
 
 
 class Asked(NamedTuple):
@@ -22,6 +22,7 @@ class Asked(NamedTuple):
     context: int | None = None
     prompt: int = 0  # an estimate
     least_prompt: int = 0  # what any tokenizer would count
+    believed_count: int = 0  # of the previous prompt, if the first one's count was plausible
     first: bool = False  # of its attempt
     empty_replies: int = 0  # billed ones that this tool result has had
 
@@ -49,6 +50,7 @@ class CallFacts:
     searched_web: bool
     tokens: Tokens
     key_variable: str
+    fingerprint: str  # the server's `system_fingerprint`
 
     @property
     def finishes(self) -> str:
@@ -63,6 +65,18 @@ class CallFacts:
         limit = _NEAR_THE_LIMIT * (self.asked.context or float("inf"))
         unexplained = self.error.status in (400, 413, 422) and not self.output
         return self.error.says(words.OVERFLOW) or (unexplained and self.asked.prompt >= limit)
+
+    @property
+    def prompt_was_cut(self) -> bool:
+        """Too low a count is not enough: stubs make theirs up, and gateways omit cached tokens."""
+        count, asked = self.tokens.input, self.asked
+        if not _TOO_FEW_FOR_A_CUT < count < asked.least_prompt or self.tokens.cached > count:
+            return False
+        return bool(
+            words.COUNTS_TRULY.search(self.fingerprint)
+            or asked.believed_count not in (0, count)
+            or _is_size_of_a_cut(count)
+        )
 
     @property
     def blames_max_tokens(self) -> bool:
@@ -82,6 +96,14 @@ class CallFacts:
     def long_wait(self) -> bool:
         wait = self.error.wait
         return self.error.says(words.DAILY_LIMIT) if wait is None else wait > LONGEST_ASKED_WAIT
+
+
+def _is_size_of_a_cut(count: int) -> bool:
+    """Ollama cuts to its context, or to half of it and a few tokens that it keeps from the start.
+
+    Contexts are set in multiples of 1,024 or of 1,000.
+    """
+    return (count + 2) % 512 <= 8 or count % 500 in (2, 3)
 
 
 class CallRow(NamedTuple):
@@ -153,7 +175,7 @@ CALL_ROWS: tuple[CallRow, ...] = (
     ),
     CallRow(
         "The server cut the prompt: it counts too few tokens",
-        lambda f: _SMALLEST_CUT <= f.tokens.input < f.asked.least_prompt,
+        lambda f: f.prompt_was_cut,
         CallEnd.BARRED,
         advice=_on_the_cut,
     ),
@@ -302,4 +324,4 @@ def ending_of(facts: CallFacts) -> CallEnding:
     if facts.error.status:
         said = f"{facts.error.status}: {facts.error.message or 'no reason given'}"
     advice = row.advice(facts)
-    return CallEnding(row, f"{said[:350]}; {advice}" if advice else said)
+    return CallEnding(row, f"{said[:350].rstrip('.!?;: ')}; {advice}" if advice else said)

@@ -51,6 +51,7 @@ class ReplyReader:
         self._broke: Break | None = None
         self._refused = self._searched_web = False
         self._native_finish_reason: str | None = None
+        self._fingerprint = ""
         self._size = 0
         self._content, self._reasoning = StringIO(), StringIO()
         self._details: list[tuple[Json, StringIO]] = []
@@ -97,6 +98,7 @@ class ReplyReader:
             searched_web=self._searched_web,
             tokens=self.tokens or Tokens(),
             key_variable=key_variable,
+            fingerprint=self._fingerprint,
         )
 
     def reply(self, offered: frozenset[str], cause: Cause | None = None) -> Reply:
@@ -119,6 +121,7 @@ class ReplyReader:
         self.provider = self.provider or text(event.get("provider")) or None
         self.model = text(event.get("model")) or self.model  # a switch may come late
         self.generation_id = self.generation_id or text(event.get("id")) or None
+        self._fingerprint = self._fingerprint or text(event.get("system_fingerprint"))
         if usage := event.get("usage"):
             self._take_usage(mapping(usage))
         choices = event.get("choices")

@@ -93,6 +93,8 @@ FINISH_GOOD = _any_of(
     r"^(?:end_turn|stop_sequence|tool_use|eos|eos_token|completed?)$",  # Anthropic, TGI, Cohere
 )
 
+# The `system_fingerprint` of servers that count the prompt as the model gets it.
+COUNTS_TRULY = _any_of(r"^fp_ollama$", r"^b\d{4,}-")  # Ollama, llama.cpp
 NAMES_MAX_TOKENS = _any_of(r"max_?(?:completion|output|new)?_?tokens")
 COUNTS_THE_OUTPUT = _any_of(r"(?:the|or) (?:output|completion)\b", r"output tokens")
 _CONTEXT = _any_of(r"context (?:length|size) (?:is|of) #", r"context size \(#", r"\d \+ \d+ > #")

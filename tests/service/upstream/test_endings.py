@@ -207,6 +207,7 @@ def test_the_third_billed_empty_reply_is_the_models(usage, before, expected):
     [
         (error(401), "account", "set a valid key as THE_KEY"),
         (error(402, "but can only afford 4096"), "account", "--max-output-tokens 4096"),
+        (error(403, "Not in your region."), "barred", "region; the server"),
         (error(429, headers=in_hours(6)), "barred", "again in 6.0 hours"),
         (
             error(400, OVERFLOWS[1]),
@@ -219,6 +220,28 @@ def test_the_third_billed_empty_reply_is_the_models(usage, before, expected):
 def test_a_final_failure_says_what_to_do(event, end, advice):
     found = ending(event, first=True, context=1024, prompt=8000, least_prompt=4500)
     assert (found.row.end, advice in found.message) == (end, True)
+
+
+@pytest.mark.parametrize(
+    ("count", "more", "believed", "is_cut"),
+    [
+        *((count, {}, 0, True) for count in (1026, 2048, 2050, 2051, 3002, 4095, 4096, 4098)),
+        *((count, {}, 0, False) for count in (9, 1000, 1024, 1200, 1234, 1500, 2000, 3000, 8192)),
+        (2700, {"system_fingerprint": "fp_ollama"}, 0, True),
+        (2700, {"system_fingerprint": "b9222-1a2b3c4d"}, 0, True),
+        (2700, {}, 3900, True),
+        (2700, {}, 2700, False),
+    ],
+)
+def test_a_low_count_is_a_cut_unless_it_may_be_made_up(count, more, believed, is_cut):
+    reply = says(finish="stop", usage={"prompt_tokens": count}, **more)
+    found = ending(reply, least_prompt=4500, believed_count=believed)
+    assert found.row.end == ("barred" if is_cut else "completed")
+
+
+def test_a_count_without_the_cached_tokens_is_no_cut():
+    usage = {"prompt_tokens": 2048, "prompt_tokens_details": {"cached_tokens": 8000}}
+    assert named(ending(says(finish="stop", usage=usage), least_prompt=9000)) == "completed"
 
 
 def test_twenty_failures_span_a_quarter_of_an_hour_whatever_the_server_asks():

@@ -146,7 +146,7 @@ class Driver:
             if not self._sliced:  # the rest of the cap went to attempts that are still running
                 self._stop(CAP_SPENT)
         elif result.cause is Cause.ACCOUNT:
-            self._stop_at_once(f"the account was refused ({message}); check the key and its credit")
+            self._stop_at_once(f"the account was refused ({message})")
         elif result.cause is Cause.HARNESS and _DISK_FULL.search(message):
             self._stop_at_once(f"a disk is full ({message}); make room")
         return result.outcome is not Outcome.FAULT
