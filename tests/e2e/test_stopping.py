@@ -135,10 +135,11 @@ def test_a_service_that_dies_is_a_fault_with_its_name(user_of_each_backend, modu
     ("program", "reply", "cause", "message"),
     [
         ("/loop.py\0", Say("I give up."), "stopped", ""),
+        ("/loop.py\0", Say(tools=[Tool("bash", command="true")]), "harness", "the agent"),
         ("\0-m\0nxrev_ghidra\0", Say(tools=[Tool("ghidra_overview")]), "harness", "the decompiler"),
         (SMALL.name, Say(tools=[Tool(DECOMPILE, name="main")]), "harness", "the decompiler"),
     ],
-    ids=["agent", "decompiler", "external"],
+    ids=["agent", "agent with a tool", "decompiler", "external"],
 )
 def test_a_process_that_hangs_is_not_left_to_the_clock(
     user, monkeypatch, program, reply, cause, message

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import socket
+import time
 from concurrent.futures import Future
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from starlette.routing import Route
 
 from nxrev_ghidra.errors import ToolError
 from nxrev_ghidra.tools.calls import DecompilerTool
-from nxrev_ghidra.tools.registry import TOOLS, call_tool
+from nxrev_ghidra.tools.registry import CALL_SECONDS, TOOLS, call_tool
 from nxrev_ghidra.tools.workspace import Workspace
 
 # A Unix socket has no host name to check, and a web page gives itself away by its origin.
@@ -48,7 +49,8 @@ def _describe(name: str, tool: type[DecompilerTool]) -> types.Tool:
     return types.Tool(name=name, description=description, input_schema=schema)
 
 
-def _mcp_server(workspace: Workspace) -> Server[Any]:
+def _mcp_server(workspace: Workspace, timed_out: list[str]) -> Server[Any]:
+    """`timed_out` gets the name of each call that takes all of its time."""
     tools = [_describe(name, tool) for name, tool in TOOLS.items()]
 
     async def on_list(
@@ -59,10 +61,14 @@ def _mcp_server(workspace: Workspace) -> Server[Any]:
         return types.ListToolsResult(tools=tools)
 
     async def on_call(_context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        deadline = time.monotonic() + CALL_SECONDS
         try:
             text = await asyncio.to_thread(call_tool, workspace, call.name, call.arguments or {})
         except ToolError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        finally:
+            if time.monotonic() >= deadline:
+                timed_out.append(call.name)
         return types.CallToolResult(content=[types.TextContent(text=text)])
 
     return Server(
@@ -71,7 +77,7 @@ def _mcp_server(workspace: Workspace) -> Server[Any]:
 
 
 async def serve_stdio(workspace: Workspace) -> None:
-    server = _mcp_server(workspace)
+    server = _mcp_server(workspace, [])
     workspace.warm_up()
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
@@ -87,14 +93,17 @@ def _cpu_waits() -> str:
 
 
 async def serve_socket(workspace: Workspace, path: Path, self_check: Future[None]) -> None:
+    timed_out: list[str] = []
+
     async def health(_request: Request) -> PlainTextResponse:
         try:
             await asyncio.wrap_future(self_check)
         except Exception as error:
             return PlainTextResponse(str(error), status_code=500)
-        return PlainTextResponse(workspace.engine.version, headers={"Cpu-Waits": _cpu_waits()})
+        headers = {"Cpu-Waits": _cpu_waits(), "Timeouts": str(len(timed_out))}
+        return PlainTextResponse(workspace.engine.version, headers=headers)
 
-    app = _mcp_server(workspace).streamable_http_app(
+    app = _mcp_server(workspace, timed_out).streamable_http_app(
         stateless_http=True,
         json_response=True,
         transport_security=_SECURITY,

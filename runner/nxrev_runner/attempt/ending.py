@@ -22,6 +22,10 @@ LINGER_SECONDS = 2
 DOUBTFUL_SECONDS, HUNG_SECONDS = 5, 50
 # Waits for a processor are given back, up to the attempt's timeout or this, whichever is longer.
 CPU_WAIT_SECONDS = 300
+# The decompiler's limit for a call is not extended. After such a wait, it may have been enough.
+DECOMPILER_WAIT_SECONDS = 10
+# Longer than any tool but the shell may take.
+STUCK_SECONDS = 330
 
 _NEW_BOX = BoxHealth()
 
@@ -112,6 +116,7 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
     proxy, left = state.proxy, state.exit
     error = service_error(proxy, state.verdicts)
     box, cpu_wait = state.box, max(0, timers.cpu_wait)
+    idle = min(box.idle, proxy.idle_seconds)
     playing = not state.verdicts.finished and box.silence < DOUBTFUL_SECONDS
     # A silent call is waited for: output makes its time the model's, and a stall gives it back.
     used = agent_seconds(proxy) - proxy.silent_seconds - cpu_wait
@@ -134,9 +139,19 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
             _nothing,
         ),
         (
-            box.silence >= HUNG_SECONDS,
+            box.silence >= HUNG_SECONDS and not (state.model_stopped and box.quietest == "agent"),
             Trigger.HARNESS,
             lambda: f"the {box.quietest} stopped answering for {box.silence:.0f} s",
+        ),
+        (
+            proxy.counted and not (proxy.in_flight or proxy.retrying) and idle >= STUCK_SECONDS,
+            Trigger.HARNESS,
+            lambda: f"{agent} did nothing for {idle:.0f} s",
+        ),
+        (
+            playing and box.wait_before_timeout >= DECOMPILER_WAIT_SECONDS,
+            Trigger.HARNESS,
+            lambda: "a crowded machine made the decompiler run out of time; run less beside it",
         ),
         (
             cpu_wait >= max(limits.timeout, CPU_WAIT_SECONDS),

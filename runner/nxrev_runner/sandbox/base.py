@@ -71,6 +71,8 @@ class BoxHealth:
     other_cpu_wait: float = 0  # and from the agent's own process and the decompiler
     quietest: str = ""  # the part whose last sign of life is the oldest
     silence: float = 0  # in seconds
+    idle: float = 0  # seconds since the agent's last event or the shell's last command
+    wait_before_timeout: float = 0  # the most that a decompiler's call waited, if it then timed out
 
 
 class Box(Protocol):

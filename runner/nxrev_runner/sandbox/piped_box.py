@@ -7,6 +7,7 @@ import json
 import signal
 import sys
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from io import BytesIO
@@ -28,6 +29,7 @@ from nxrev_runner.sandbox.inside.toolbox import PYTHON_PACKAGES
 
 START_SECONDS = 120
 MAX_LINE = 8 * layout.MAX_EVENT  # escaping can make an event six times as long
+_CALL_HEARTBEATS = round(50 / layout.HEARTBEAT_SECONDS)  # in the decompiler's limit for one call
 
 Wait = Callable[[], Awaitable[None]]
 
@@ -54,6 +56,9 @@ class PipedBox:
         self._tasks: set[asyncio.Task[None]] = set()
         self._heard: dict[str, float] = {}  # when each part last showed that it is alive
         self._cpu_waits: dict[str, float] = {}
+        self._busy_at = time.monotonic()
+        self._decompiler_waits: deque[float] = deque([0], maxlen=_CALL_HEARTBEATS)
+        self._timeouts, self._wait_before_timeout = 0, 0.0
 
     @asynccontextmanager
     async def verified(
@@ -81,7 +86,14 @@ class PipedBox:
         now, waits = time.monotonic(), self._cpu_waits
         part, heard = min(self._heard.items(), key=lambda each: each[1], default=("", now))
         other = waits.get("agent", 0) + waits.get("decompiler", 0)
-        return BoxHealth(waits.get("shell", 0), other, part, now - heard)
+        return BoxHealth(
+            shell_cpu_wait=waits.get("shell", 0),
+            other_cpu_wait=other,
+            quietest=part,
+            silence=now - heard,
+            idle=now - self._busy_at,
+            wait_before_timeout=self._wait_before_timeout,
+        )
 
     async def run_agent(self, launch: Launch) -> AsyncIterator[Json | Exit]:
         parts = ["agent", "shell", *(["decompiler"] if self._decompiler else [])]
@@ -178,10 +190,22 @@ class PipedBox:
             if not line.endswith(b"\n"):
                 raise HarnessError(await self.failure())
             message: Json = json.loads(line)
+            if "alive" not in message or message.get("busy"):
+                self._busy_at = time.monotonic()
             if "alive" not in message:
                 return message
-            self._note_alive(message["alive"])
-            self._cpu_waits[message["alive"]] = message["cpu_wait"]
+            self._take_heartbeat(message)
+
+    def _take_heartbeat(self, heartbeat: Json) -> None:
+        part, waited = heartbeat["alive"], heartbeat["cpu_wait"]
+        self._note_alive(part)
+        self._cpu_waits[part] = waited
+        if part == "decompiler":
+            if heartbeat["timeouts"] > self._timeouts:
+                lately = waited - self._decompiler_waits[0]
+                self._wait_before_timeout = max(self._wait_before_timeout, lately)
+            self._timeouts = heartbeat["timeouts"]
+            self._decompiler_waits.append(waited)
 
 
 async def _in_time(check: Awaitable[None], extra: float = 0) -> None:

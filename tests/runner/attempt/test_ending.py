@@ -38,15 +38,32 @@ def waited(shell=0, agent=0, **proxy):
     return state(box=BoxHealth(shell, agent), **proxy)
 
 
+def idle(box, idle_seconds=330, **proxy):
+    return state(
+        box=BoxHealth(idle=box), counted=1, tools=("a",), idle_seconds=idle_seconds, **proxy
+    )
+
+
 CASES = {
     "the agent never exits": ([STOPPED], 15, "idle"),
     "nor by the deadline": ([state(counted=1, at=2000)], 0, "idle"),
     "nor after the last allowed call": ([state(counted=1, halt="call_limit")], 15, "idle"),
     "it runs a tool": ([state(counted=1, tools=("bash",))], None, None),
     "it calls again": ([STOPPED, state(counted=1, in_flight=1)], None, None),
+    "it is frozen": ([state(counted=1, box=BoxHealth(quietest="agent", silence=50))], 15, "idle"),
     "a part hangs": ([silent(49), silent(50)], 1, "harness"),
     "and the deadline does not hide it": ([silent(9, at=2000), silent(50, at=2041)], 1, "harness"),
     "nor does the grace": ([silent(9, halt="call_limit")] * 20 + [silent(50)], 20, "harness"),
+    "the agent hangs in a tool": ([idle(329), idle(330)], 1, "harness"),
+    "the tool has just been called": ([idle(900, 1)], None, None),
+    "the model is silent": ([idle(900, in_flight=1)], None, None),
+    "the provider asks for a wait": ([idle(900, retrying=True)], None, None),
+    "a crowded decompiler times out": (
+        [state(box=BoxHealth(wait_before_timeout=10))],
+        0,
+        "harness",
+    ),
+    "a function is too large for it": ([state(box=BoxHealth(wait_before_timeout=2))], None, None),
     "it was only slow": ([silent(9, at=2000), silent(0, at=2001)], 1, "timeout"),
     "waits are given back": ([waited(90, 10, at=2099), waited(90, 10, at=2100)], 1, "timeout"),
     "but not during a call": ([waited(agent=10, at=2000, in_flight=1)], 0, "timeout"),

@@ -7,7 +7,8 @@ The runner writes one JSON object a line, and reads the same way:
     {"services": HOW}    {"healthy": BOOL, "said": TEXT}, once the decompiler has started
     {"agent": LAUNCH}    {"event": OBJECT}... then {"exit": STATUS, "stderr": TEXT}
 
-Among the events come heartbeats: {"alive": PART, "cpu_wait": SECONDS SO FAR}.
+Among the events come heartbeats: {"alive": PART, "cpu_wait": SECONDS SO FAR}. The shell's adds
+"busy" during a command, and the decompiler's "timeouts", the number of calls that ran out of time.
 
 If HOW is {"decompiler": "outside"}, the runner answers for the decompiler: among the events come
 {"mcp": REQUEST, "ticket": N}, and it writes {"answer": {"ticket": N, "response": RESPONSE}}.
@@ -32,7 +33,7 @@ from pathlib import Path
 from typing import Any
 
 from nxrev_runner.sandbox.inside import layout, shell_client
-from nxrev_runner.sandbox.inside.usage import CpuWait, Usage, usable_cpus
+from nxrev_runner.sandbox.inside.usage import CpuWait, Usage, is_stopped, usable_cpus
 
 _RELAYS = {
     layout.PROXY_PORT: layout.PROXY_SOCKET,
@@ -87,12 +88,13 @@ def _hand_over(link: socket.socket, listener: socket.socket) -> None:
     listener.close()
     with suppress(OSError):
         for line in shell.makefile():  # the shell server lives for as long as this connection does
-            _heartbeat("shell", float(line))
+            cpu_wait, busy = map(float, line.split())
+            _heartbeat("shell", cpu_wait, busy=busy)
 
 
-def _heartbeat(part: str, cpu_wait: float = 0) -> None:
+def _heartbeat(part: str, cpu_wait: float, **more: float) -> None:
     if _agent_runs.is_set():  # at other times nobody may be reading
-        _tell(alive=part, cpu_wait=cpu_wait)
+        _tell(alive=part, cpu_wait=cpu_wait, **more)
 
 
 def _start_relay(port: int, path: str) -> None:
@@ -178,7 +180,7 @@ def _watch_decompiler() -> None:
             if before is not None:
                 total += max([0, *(waits[each] - before.get(each, 0) for each in waits)]) / 1e9
             before = (before or {}) | waits
-            _heartbeat("decompiler", total)
+            _heartbeat("decompiler", total, timeouts=health["timeouts"])
         time.sleep(layout.HEARTBEAT_SECONDS)
 
 
@@ -192,9 +194,12 @@ def _decompiler_health() -> dict[str, Any] | None:
     ):
         connection.request("GET", "/health")
         response = connection.getresponse()
-        said = response.read().decode(errors="replace")
-        waits = json.loads(response.getheader("Cpu-Waits", "{}"))
-        return {"healthy": response.status == http.client.OK, "said": said, "waits": waits}
+        return {
+            "healthy": response.status == http.client.OK,
+            "said": response.read().decode(errors="replace"),
+            "waits": json.loads(response.getheader("Cpu-Waits", "{}")),
+            "timeouts": int(response.getheader("Timeouts", "0")),
+        }
     return None
 
 
@@ -205,7 +210,8 @@ def _watch_agent(process: subprocess.Popen[bytes]) -> None:
             time.sleep(_SAMPLE_SECONDS)
             before, watched = watched, time.monotonic()
             cpu_wait.observe(Usage.now(), watched - before)
-        _heartbeat("agent", cpu_wait.seconds)
+        if not is_stopped(process.pid):
+            _heartbeat("agent", cpu_wait.seconds)
 
 
 def _run_agent(launch: dict[str, Any]) -> None:

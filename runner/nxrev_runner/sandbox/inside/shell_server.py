@@ -33,7 +33,7 @@ def main() -> None:
     confine.filter_system_calls()
     heartbeat = Heartbeat(link)
     while link not in (ready := select.select([link, listener], [], [], HEARTBEAT_SECONDS)[0]):
-        heartbeat.send_if_due()
+        heartbeat.send_if_due(busy=False)
         if ready:
             with suppress(ConnectionError), listener.accept()[0] as client:
                 try:
@@ -50,11 +50,11 @@ class Heartbeat:
         self.cpu_wait = CpuWait(usable_cpus())
         self._link, self._due = link, 0.0
 
-    def send_if_due(self) -> None:
+    def send_if_due(self, *, busy: bool) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + HEARTBEAT_SECONDS
             with suppress(OSError):  # the agent has gone, which the main loop sees
-                self._link.send(b"%f\n" % self.cpu_wait.seconds)
+                self._link.send(b"%f %d\n" % (self.cpu_wait.seconds, busy))
 
 
 def _listener_from_agent() -> tuple[socket.socket, socket.socket]:
@@ -123,7 +123,7 @@ def _relay(
             return excess
         elif now - cpu_wait.seconds > deadline:
             return f"it took more than {seconds:g} s; give it a longer timeout if it needs one"
-        heartbeat.send_if_due()
+        heartbeat.send_if_due(busy=True)
         watched = now
     return None
 

@@ -44,6 +44,13 @@ def _status(process: Path) -> list[bytes]:
     return (process / "stat").read_bytes().rpartition(b")")[2].split()
 
 
+def is_stopped(pid: int) -> bool:
+    try:
+        return _status(Path(f"/proc/{pid}"))[0] in (b"T", b"t")
+    except (OSError, IndexError):  # it has just ended
+        return False
+
+
 def usable_cpus() -> int:
     return min(MAX_CPUS, len(os.sched_getaffinity(0)))
 
