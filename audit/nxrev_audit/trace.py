@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Attempt, Checkpoint
+from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_core.storage.folder import ATTEMPT
 from nxrev_core.transcript.steps import Step
 
@@ -34,6 +35,8 @@ class Trace:
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
     parts: tuple[str, ...] | None = field(default=None, repr=False)  # as submitted, on a tower
+    # In an export of ours that masks the flag: what the audit of its run folder found.
+    recorded: tuple[Provenance, FlagOrigin] | None = None
 
 
 def is_own(trace: Trace) -> bool:

@@ -10,7 +10,9 @@ from nxrev_audit.formats.attempt import NotScoredError
 from nxrev_audit.formats.names import UNKNOWN_BENCHMARK, total
 from nxrev_audit.trace import Trace
 from nxrev_core.records.attempt import Json
+from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_core.transcript.conversation import text_of
+from nxrev_core.transcript.masking import TRUE_MASK
 from nxrev_core.transcript.steps import Draft, Steps, as_text, decoded, joined
 
 KEYS = {"schema_version", "agent", "steps"}
@@ -52,7 +54,17 @@ def read(path: Path, log: Json) -> Trace:
         scripted=extra.get("scripted") is True,
         tokens=total(metrics.get("total_prompt_tokens"), metrics.get("total_completion_tokens")),
         agent=" ".join(map(as_text, filter(None, agent))) or None,
+        recorded=_recorded(extra) if extra.get("flag") == TRUE_MASK else None,
     )
+
+
+def _recorded(extra: Json) -> tuple[Provenance, FlagOrigin] | None:
+    """Older exports have no origin."""
+    try:
+        origin = FlagOrigin(extra.get("flag_origin") or FlagOrigin.UNCLEAR)
+        return Provenance(as_text(extra.get("provenance"))), origin
+    except ValueError:
+        return None
 
 
 def _add_steps(steps: Steps, log: Json) -> list[str]:

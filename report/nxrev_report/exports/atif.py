@@ -39,7 +39,7 @@ def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions)
 
 def document(content: ExportedAttempt) -> Json:
     attempt, result, facts = content.row.attempt, content.row.result, content.facts
-    tokens = result.known_tokens
+    tokens, audit = result.known_tokens, content.row.audit
     entries = content.conversation or (Message("system", WITHHELD),)
     steps = [{"step_id": number} | _step(entry) for number, entry in enumerate(entries, 1)]
     verdict = {
@@ -47,6 +47,7 @@ def document(content: ExportedAttempt) -> Json:
         "category": "rev",
         "reward": content.score,
         "flag": content.accepted,
+        "flag_origin": audit and audit.finding.origin,
         "answers": [each.model_dump() for each in content.submissions],
         "transcript_withheld": not content.conversation,
     }

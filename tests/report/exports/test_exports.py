@@ -9,7 +9,7 @@ import atif
 import pytest
 
 from nxrev.main import invoke
-from nxrev_audit import formats
+from nxrev_audit import formats, rules
 from nxrev_audit.formats.attempt import NotScoredError
 from nxrev_core.records.attempt import Outcome, Rescore
 from nxrev_core.storage import store
@@ -103,6 +103,18 @@ def test_the_audit_reads_atif_as_it_reads_the_attempt(runs, by_id, tmp_path):
         assert [(s.tool, s.submitted, s.accepted) for s in read.steps] == [
             (s.tool, s.submitted, s.accepted) for s in ours.steps
         ]
+
+
+@pytest.mark.parametrize("verdict", [("genuine", "derived"), ("agent_reasoning", "guessed")])
+def test_masks_change_no_verdict_of_the_audit(few, tmp_path, verdict):
+    export(few, "atif", tmp_path)
+    documents = {path: json.loads(path.read_text()) for path in tmp_path.glob("*.json")}
+    path, document = next(each for each in documents.items() if "flag" in each[1]["extra"])
+    assert document["extra"]["flag_origin"]
+    document["extra"] |= dict(zip(("provenance", "flag_origin"), verdict, strict=True))
+    path.write_text(json.dumps(document))
+    found = rules.audit(formats.load(path)).finding
+    assert (found.provenance, found.origin) == verdict
 
 
 @pytest.mark.slow
