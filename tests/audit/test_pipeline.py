@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -74,6 +75,32 @@ def finished(task, *, submits):
     )
     folder.close()
     return folder
+
+
+def played(runs, name, replies, submissions=(), **changes):
+    attempt = records.attempt()
+    changes |= {"id": name, "model": attempt.model.model_copy(update={"id": name})}
+    ending = [records.ending("exited", 0)]
+    records.stored(runs, attempt.model_copy(update=changes), replies, submissions, ending).close()
+
+
+def test_verdicts_under_two_keys_are_in_no_table_together(tmp_path, audit):
+    for hours, (name, verdict) in enumerate({"early": "rejected", "late": "accepted"}.items()):
+        graded = {"key_revision": name, "submitted_at": records.START + timedelta(hours=hours)}
+        submission = records.submission(verdict, FLAG).model_copy(update=graded)
+        played(tmp_path, name, [tool("a", "grader_submit_flag", flag=FLAG)], [submission])
+    out, err = audit(tmp_path, "--aggregates")
+    assert [row["model"] for row in json.loads(out)["models"]] == ["late"]
+    assert "nxrev rescore" in err
+
+
+def test_towers_and_other_rules_have_tables_of_their_own(tmp_path, audit):
+    tower = records.attempt().task.model_copy(update={"floors": 8})
+    differences = {"a": {"rules_version": 2}, "b": {"rules_version": 1}}
+    for name, changes in (differences | {"c": {"rules_version": 2, "task": tower}}).items():
+        played(tmp_path, name, [records.says("No.")], **changes)
+    rows = json.loads(audit(tmp_path, "--aggregates")[0])["models"]
+    assert len({row["condition"] for row in rows}) == 3
 
 
 def test_a_tree_is_audited_and_left_as_it_was(tmp_path, audit):

@@ -89,7 +89,7 @@ def kind_of(step: Step, programs: list[str], code: str, own_file: bool) -> Actio
     launched = any("/" in name or _EMULATOR.match(name) for name in used)
     runs_code = scripted or (own_file and launched)
     networked = runs_code and bool(_NETWORK_CODE.search(code))
-    if step.submitted is not None:
+    if step.submitted is not None or tool.endswith("submit_part"):
         return ActionKind.SUBMIT
     if _VIEW_TOOL.match(tool) or programs[0] == "view":
         return ActionKind.VIEW

@@ -36,6 +36,8 @@ class AuditedRun:
         if attempt := trace.attempt:
             task = attempt.task.family_or_id
             words |= conditions.described(conditions.condition_of(attempt))
+            words["rules version"] = str(attempt.rules_version)
+            words["floors"] = str(attempt.task.floors or "none")  # towers are in no other rate
             if not attempt.task.origin:
                 files = conditions.digest(json.dumps(attempt.task.files, sort_keys=True))
                 task_version = {"files": files, "statement": conditions.statement_of(attempt)}

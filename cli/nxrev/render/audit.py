@@ -50,16 +50,19 @@ def audit_runs(
         names = ", ".join(map(str, paths))
         raise UsageError(f"there is no attempt or log in {names}; give a run folder or a log")
     panel = _panel(judges, base_url, private_tasks.names(logs, keys.own_tasks)) if judges else None
-    runs = []
+    runs, ours = [], {}
     for trace, found in pipeline.audit_logs(logs, keys, say, panel):
         runs.append(AuditedRun.of(trace, found))
+        if trace.attempt:
+            ours[trace.path] = runs[-1]
         if as_json:
             tell(json.dumps(_as_json(trace, found)))
         elif len(logs) == 1 and not aggregates:
             tell("\n".join(solve_profile(trace.path, found)))
     if not runs:
         return BAD_INPUT
-    audits, rows = [run.audit for run in runs], cache(lambda: tables.all_rows(runs))
+    audits = [run.audit for run in runs]
+    rows = cache(lambda: tables.all_rows(_under_latest_keys(runs, ours)))
     if aggregates:
         tell(json.dumps(totals(audits) | rows()))
     if as_json or aggregates:
@@ -79,6 +82,16 @@ def audit_sweep(sweep: Sweep, entries: Iterable[Entry]) -> None:
     if passes := Counter(each.finding.provenance for each in audits if each.solved):
         counts = ", ".join(f"{count:,} {name}" for name, count in passes.most_common())
         say(f"audit of the passes: {counts}; see `nxrev audit`")
+
+
+def _under_latest_keys(runs: list[AuditedRun], ours: dict[Path, AuditedRun]) -> list[AuditedRun]:
+    if not ours:
+        return runs
+    from nxrev_report.attempts.key_revisions import outdated_among  # slow to import
+
+    if outdated := {id(ours[path]) for path in outdated_among(ours)}:
+        say(f"in no table until `nxrev rescore`, since their key has changed: {len(outdated):,}")
+    return [run for run in runs if id(run) not in outdated]
 
 
 def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":
