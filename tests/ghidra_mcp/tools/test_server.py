@@ -7,12 +7,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from mcp import Client, StdioServerParameters
 
 from nxrev_ghidra.errors import ToolError
 from nxrev_ghidra.tools import registry
+from nxrev_ghidra.tools.server import _mcp_server
 from support.ghidra.server import COMMAND, request, serving
 
 ARGUMENTS = {
@@ -119,6 +121,20 @@ def test_a_hung_decompiler_is_ended_and_the_next_call_works(call, monkeypatch):
         assert pending.result().startswith("The decompiler failed on main: it ran out of time")
     assert status(child) is None
     assert "int main(" in attempt()[1]
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(50, []), (0, ["overview"])])
+def test_a_call_that_takes_all_its_time_is_noted_for_the_runner(monkeypatch, seconds, expected):
+    monkeypatch.setattr("nxrev_ghidra.tools.server.CALL_SECONDS", seconds)
+    monkeypatch.setattr("nxrev_ghidra.tools.server.call_tool", lambda *_: "")
+    workspace, timed_out = SimpleNamespace(engine=SimpleNamespace(version="1")), []
+
+    async def session():
+        async with Client(_mcp_server(workspace, timed_out)) as client:
+            await client.call_tool("overview", {})
+
+    asyncio.run(session())
+    assert timed_out == expected
 
 
 def test_health_says_why_the_decompiler_does_not_work(programs, tmp_path):
