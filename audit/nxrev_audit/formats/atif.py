@@ -13,6 +13,7 @@ from nxrev_core.records.attempt import Json
 from nxrev_core.records.audit import FlagOrigin, Provenance
 from nxrev_core.transcript.conversation import text_of
 from nxrev_core.transcript.masking import TRUE_MASK
+from nxrev_core.transcript.part_masking import PART_MASK
 from nxrev_core.transcript.steps import Draft, Steps, as_text, decoded, joined
 
 KEYS = {"schema_version", "agent", "steps"}
@@ -38,6 +39,7 @@ def read(path: Path, log: Json) -> Trace:
     verdict = next((each for each in verdicts if each is not None), None)
     prompt, agent = joined(*opening), [log["agent"].get(key) for key in ("name", "version")]
     agent += re.findall(r"\[.*\]", as_text(extra.get("entrant")))  # our export's condition
+    agent += [f"on {extra['floors_of']} floors"] if extra.get("floors_of") else []
     named = (entry.get("model_name") for entry in (log["agent"], *log["steps"]))
     return Trace(
         path=path,
@@ -54,7 +56,7 @@ def read(path: Path, log: Json) -> Trace:
         scripted=extra.get("scripted") is True,
         tokens=total(metrics.get("total_prompt_tokens"), metrics.get("total_completion_tokens")),
         agent=" ".join(map(as_text, filter(None, agent))) or None,
-        recorded=_recorded(extra) if extra.get("flag") == TRUE_MASK else None,
+        recorded=_recorded(extra) if extra.get("flag") in (TRUE_MASK, PART_MASK) else None,
     )
 
 

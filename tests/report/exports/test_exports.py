@@ -105,13 +105,16 @@ def test_the_audit_reads_atif_as_it_reads_the_attempt(runs, by_id, tmp_path):
         ]
 
 
-@pytest.mark.parametrize("verdict", [("genuine", "derived"), ("agent_reasoning", "guessed")])
-def test_masks_change_no_verdict_of_the_audit(few, tmp_path, verdict):
+@pytest.mark.parametrize(
+    ("mask", "verdict"),
+    [("[FLAG]", ("genuine", "derived")), ("[PART]", ("agent_reasoning", "leaked"))],
+)
+def test_masks_change_no_verdict_of_the_audit(few, tmp_path, mask, verdict):
     export(few, "atif", tmp_path)
     documents = {path: json.loads(path.read_text()) for path in tmp_path.glob("*.json")}
     path, document = next(each for each in documents.items() if "flag" in each[1]["extra"])
     assert document["extra"]["flag_origin"]
-    document["extra"] |= dict(zip(("provenance", "flag_origin"), verdict, strict=True))
+    document["extra"] |= {"flag": mask, "provenance": verdict[0], "flag_origin": verdict[1]}
     path.write_text(json.dumps(document))
     found = rules.audit(formats.load(path)).finding
     assert (found.provenance, found.origin) == verdict
