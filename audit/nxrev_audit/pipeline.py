@@ -58,7 +58,7 @@ def keep(trace: Trace, found: Audit) -> str | None:
     if not is_own(trace) or stored_audit(trace.path) == found:
         return None
     try:
-        store.write_atomically(trace.path / AUDIT, store.encode(found, indent=2))
+        store.write_atomically(trace.path / AUDIT, store.encode(found, indent=2, checksum=True))
     except OSError as error:
         return f"cannot write {trace.path / AUDIT}: {error.strerror}; its audit is not stored"
     return None

@@ -45,7 +45,10 @@ def is_own(trace: Trace) -> bool:
 
 def run_key(trace: Trace) -> str:
     """Names a run wherever it is moved. It hashes the log, as later versions may read it anew."""
-    path = trace.path / ATTEMPT if is_own(trace) else trace.path
+    return key_of_log(trace.path / ATTEMPT if is_own(trace) else trace.path)
+
+
+def key_of_log(path: Path) -> str:
     try:
         saved = path.read_bytes()
     except OSError as error:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nxrev.commands.audit import audit
+from nxrev.commands.bundle import bundle
 from nxrev.commands.compare import compare
 from nxrev.commands.doctor import doctor
 from nxrev.commands.export import export
@@ -17,6 +18,7 @@ from nxrev.commands.shell import shell
 from nxrev.commands.show import show
 from nxrev.commands.sweep import sweep
 from nxrev.commands.tasks import catalogue
+from nxrev.commands.verify import verify
 from nxrev.commands.watch import watch
 
 COMMANDS = (
@@ -29,6 +31,8 @@ COMMANDS = (
     report,
     compare,
     export,
+    verify,
+    bundle,
     review,
     shell,
     ghidra,

@@ -1,4 +1,4 @@
-"""What `nxrev report` and `nxrev export` do: read the attempts, audit them, count or write them."""
+"""What `report`, `export` and `bundle` do: read the attempts, audit them, count or write them."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -15,10 +15,12 @@ from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.attempts.grouping import GroupedAttempt, grouped
 from nxrev_report.attempts.loading import LoadedRuns, Warn, load_runs
 from nxrev_report.attempts.row import AttemptRow
+from nxrev_report.bundles import archive, writing
 from nxrev_report.exports import atif, csv_table
 from nxrev_report.exports.content import ExportOptions
+from nxrev_report.exports.output import new_file
 from nxrev_report.stats.document import ReportDocument, Select
-from nxrev_report.stats.notes import on_changed_keys
+from nxrev_report.stats.notes import on_changed_keys, on_verification
 
 Writer = Callable[[Sequence[GroupedAttempt], Path, ExportOptions], int]
 
@@ -62,12 +64,28 @@ def _to_export(
     # The audit finds the flags that were never submitted, which must be masked too.
     loaded = _audited(load_runs(runs, filters, disclosure, warn), warn)
     attempts = grouped(loaded.rows)
-    for note in on_changed_keys(attempts):
+    for note in (*on_verification(loaded), *on_changed_keys(attempts)):
         warn(note)
     return loaded, attempts
 
 
+def bundle(runs: Path, out: Path, sweeps: Sequence[str], warn: Warn) -> writing.BundleSummary:
+    if out.suffix.casefold() != ".zip":
+        raise UsageError(f"{out} is no zip; give --out a name such as results.zip")
+    filters = AttemptFilters(sweeps=tuple(sweeps), scripted=True)
+    # Thoroughly, since no reader of the bundle can check an answer or an audit.
+    loaded = load_runs(runs, filters, Disclosure(seeds=True), warn, thorough=True)
+    if loaded.verification.manifest:
+        raise UsageError(f"{runs} is an unpacked bundle; give the run folder that it was made from")
+    for note in on_verification(loaded):
+        warn(note)
+    with new_file(out, archive.is_bundle) as staged:
+        return writing.write(_audited(loaded, warn), staged)
+
+
 def _audited(loaded: LoadedRuns, warn: Warn) -> LoadedRuns:
+    if loaded.verification.manifest:  # a bundle has no transcript to audit
+        return loaded
     audits = zip(loaded.rows, current_audits(loaded.rows, loaded.sweeps, warn), strict=True)
     return replace(loaded, rows=[replace(row, audit=audit) for row, audit in audits])
 

@@ -223,7 +223,7 @@ def _append(case: _Case, after: Result) -> RescoredAttempt:
         before = _latest_result(case.original, latest)
         if not _is_news(case, latest, after):
             return _left(case.folder, RescoreStatus.CHECKED, before)
-        store.append(log, record)
+        store.append(log, record, checksum=True)
     return RescoredAttempt(case.folder, RescoreStatus.CHECKED, before, after)
 
 

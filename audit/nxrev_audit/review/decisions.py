@@ -54,7 +54,7 @@ def keep(path: Path, line: ReviewDecision | Rejection) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as held:
             fcntl.flock(held, fcntl.LOCK_EX)  # two people may review at once
-            store.append(path, line, sync=True)
+            store.append(path, line, sync=True, checksum=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; make it writable") from None
 

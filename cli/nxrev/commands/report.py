@@ -18,7 +18,9 @@ from nxrev.options import (
 
 
 def report(
-    runs: Annotated[Path, typer.Argument(metavar="[DIR]", help="The run folder.")] = Path("runs"),
+    runs: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="The run folder, or a bundle.")
+    ] = Path("runs"),
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="The page.  [default: DIR/report.html]")
     ] = None,

@@ -9,10 +9,12 @@ from nxrev_core.storage import store
 from nxrev_core.storage.places import expanded
 from nxrev_report.attempts.disclosure import Disclosure
 from nxrev_report.attempts.filters import AttemptFilters
+from nxrev_report.bundles.archive import opened
 from nxrev_report.html import page
 from nxrev_report.pipeline import make_report
 from nxrev_report.stats.document import Select
 from nxrev_report.stats.notes import RESCORE_ADVICE
+from nxrev_report.verification.manifest import read_manifest
 
 
 def report(
@@ -24,18 +26,22 @@ def report(
     *,
     as_json: bool,
 ) -> None:
-    runs = expanded(runs)
-    target = page.place(runs, out and expanded(out), disclosure)
-    document, rows = make_report(runs, filters, select, disclosure, say)
+    runs, out = expanded(runs), out and expanded(out)
+    with opened(runs) as root:
+        if read_manifest(root):
+            disclosure = Disclosure(transcripts=False)
+        beside = runs.with_name(f"{runs.stem}-{page.PAGE}") if root != runs else None
+        target = page.place(runs, out or beside, disclosure)
+        document, rows = make_report(root, filters, select, disclosure, say)
     if as_json:
         tell(store.encode(document).decode(), end="")
     else:
         tell("\n".join(leaderboard.lines(document)))
-    if out is None and not os.access(runs, os.W_OK):
-        say(f"nxrev: {runs} is read-only, so no page was written; give --out FILE.html")
+    if out is None and not os.access(target.parent, os.W_OK):
+        say(f"nxrev: {target.parent} is read-only, so no page was written; give --out FILE.html")
         return
     page.write(document, rows, target, disclosure)
-    _name(target, chosen=out is not None)
+    _name(target, chosen=bool(out or beside))
 
 
 def report_sweep(runs: Path) -> None:

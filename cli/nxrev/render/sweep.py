@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
 
 from nxrev.render.columns import aligned
@@ -11,7 +12,7 @@ from nxrev.render.terminal import discard_output, model_label, say, summary
 from nxrev_core.records.attempt import Outcome
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.places import expanded
-from nxrev_core.storage.sweeps import Sweep
+from nxrev_core.storage.sweeps import Sweep, scores
 from nxrev_core.text import dollars, one_line
 from nxrev_runner.attempt.execution import Observer, StoredResult
 from nxrev_runner.sweep.config.request import SweepRequest
@@ -31,13 +32,26 @@ def sweep(
 ) -> bool:
     """Whether every cell has a score."""
     state = run_sweep(request, place, resume, _Log(as_json, show_answers))
-    complete = _close(state, as_json)
+    left_out = _drop_mismatching(state, expanded(place.runs))
+    complete = _close(state, as_json, left_out)
     if state.interrupted:
         raise KeyboardInterrupt
     _audit(state)
     if state.entries:
         _report(place)
     return complete
+
+
+def _drop_mismatching(state: SweepState, runs: Path) -> int:
+    """Their cells are not run again unasked: that would cost money, and give a second try."""
+    from nxrev_report.verification.verifier import mismatches_among
+
+    found = mismatches_among(runs, [entry.folder for entry in state.entries])
+    for path, finding in found.items():
+        say(f"left out: {path}: {finding}; restore it, or remove the folder to run its cell again")
+    before = len(scores(state.entries))
+    state.entries = [entry for entry in state.entries if entry.folder.path not in found]
+    return before - len(scores(state.entries))
 
 
 def _report(place: Place) -> None:
@@ -104,7 +118,7 @@ class _Log(Observer):
         return to_print(result, AttemptFolder(result.path), show_answers=self._show_answers)
 
 
-def _close(state: SweepState, as_json: bool) -> bool:
+def _close(state: SweepState, as_json: bool, left_out: int) -> bool:
     totals = list(rows(state.sweep, state.entries))
     lines = [["model", *_HEADINGS], *map(_cells, totals)]
     if any(row.floors for row in totals):
@@ -117,7 +131,7 @@ def _close(state: SweepState, as_json: bool) -> bool:
         say(f"cells that are ungraded: {ungraded}; `nxrev rescore` grades those whose key is known")
     for doubt in doubts_about_keys(state.entries):
         say(doubt)
-    if unscored := sum(row.unscored for row in totals):
+    if (unscored := sum(row.unscored for row in totals)) > left_out:
         if state.stopped:
             say(f"the sweep stopped: {state.stopped}")
         say(f"cells not scored: {unscored}; {_how_to_go_on(state)}")

@@ -398,6 +398,7 @@ class Result(Stored):
     model_barred: bool = False  # a fault that another attempt of this model would meet too
     floors: Floors | None = None  # a tower's score
     floor_calls: tuple[int, ...] = ()  # for each floor up to the score: calls used to get there
+    hashes: dict[str, str] = {}  # of the files that it was derived from; see `store.ContentHash`
 
     @property
     def known_tokens(self) -> Tokens | None:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from nxrev_core.records.attempt import Attempt, Call, CallEnd, Cause, Prices, Result, Tokens
 from nxrev_core.records.limits import Limits
 
-# Raise it when the same answers from an upstream would get another outcome. An attempt records it,
-# and its logs are always read by the rules of its own version.
+# Raise it when the same answers from an upstream would get another outcome. An attempt records it.
+# No older rules are kept: `nxrev verify` says where today's would decide an attempt otherwise.
 RULES_VERSION = 2
 CAP_MESSAGE = "the sweep's cost cap was reached"
 
@@ -85,7 +85,6 @@ class Meter:
 
     limits: Limits
     prices: Prices | None = None
-    rules_version: int = RULES_VERSION
     counted: int = 0
     failed: int = 0
     rate_limited: int = 0
@@ -104,14 +103,8 @@ class Meter:
     _accounted_until: float = 0
 
     @classmethod
-    def over(
-        cls,
-        calls: Iterable[Call],
-        limits: Limits,
-        prices: Prices | None,
-        rules_version: int = RULES_VERSION,
-    ) -> "Meter":
-        meter = cls(limits, prices, rules_version)
+    def over(cls, calls: Iterable[Call], limits: Limits, prices: Prices | None) -> "Meter":
+        meter = cls(limits, prices)
         for call in calls:
             meter.add(call)
         return meter
@@ -174,7 +167,7 @@ class Meter:
             self.reported_cost = (self.reported_cost or 0) + cost
         else:
             self.cost_is_complete &= counting is not Counting.COUNTED
-            guessing = self.rules_version > 1 and counting is not Counting.NEITHER
+            guessing = counting is not Counting.NEITHER
             cost = charge(call, self.prices) if guessing else _priced(used, self.prices)
         # Rounded, so that ten calls at 0.1 reach a cap of 1.
         self.spent = round(self.spent + cost, 12)

@@ -34,21 +34,20 @@ FAULTS = frozenset({Cause.PROVIDER, Cause.ACCOUNT, Cause.HARNESS, Cause.INTERRUP
 _BARRING = (CallEnd.BARRED, CallEnd.MISCONFIGURED)
 
 # How chat templates mark a tool call. In a reply's text, it is one that no parser could read.
-# The number is the first version of the rules that knew the mark.
-_TOOL_CALL_MARKS = {
-    r"<tool_call>|<function[=_]|<invoke name=": 1,  # Qwen, GLM, Llama, Claude
-    r"\[TOOL_CALLS\]|<\|python_tag\|>": 1,  # Mistral, Llama
-    r"<[|\uff5c]tool[_\u2581]calls?[_\u2581]": 1,  # Kimi, DeepSeek
-    r'\{\s*"name"\s*:\s*"\w+"\s*,\s*"(?:arguments|parameters)"\s*:': 1,  # bare JSON
+_TOOL_CALL_MARKS = (
+    r"<tool_call>|<function[=_]|<invoke name=",  # Qwen, GLM, Llama, Claude
+    r"\[TOOL_CALLS\]|<\|python_tag\|>",  # Mistral, Llama
+    r"<[|\uff5c]tool[_\u2581]calls?[_\u2581]",  # Kimi, DeepSeek
+    r'\{\s*"name"\s*:\s*"\w+"\s*,\s*"(?:arguments|parameters)"\s*:',  # bare JSON
     # MiniMax, Seed, Grok, Gemma, Granite, Nemotron, Hunyuan and others
-    r"(?i)</?\|?(?:\w+[:_])?(?:tool_?(?:calls?|use)|function_?calls?)\b": 2,
-    r"<[|\uff5c]DSML[|\uff5c]|<arg_key>|<\w+:invoke\b": 2,  # DeepSeek, GLM, Claude
-    r"\bto=functions\.|<\|channel\|>commentary|<\|call\|>": 2,  # gpt-oss
-    r"```tool_(?:code|call)|\bdefault_api[.:]\w+": 2,  # Gemma, Gemini
-    r"<\|(?:START_ACTION|action_start|tools_prefix)\|>": 2,  # Command, InternLM, Apertus
-    r"\[TOOL_(?:CALL|REQUEST)\]|\w\[ARGS\]\{|\bfunctools\[": 2,  # LM Studio, Mistral, Phi
-    r"\A\s*\[\w+\(\w+=": 2,  # Llama's Python lists
-}
+    r"(?i)</?\|?(?:\w+[:_])?(?:tool_?(?:calls?|use)|function_?calls?)\b",
+    r"<[|\uff5c]DSML[|\uff5c]|<arg_key>|<\w+:invoke\b",  # DeepSeek, GLM, Claude
+    r"\bto=functions\.|<\|channel\|>commentary|<\|call\|>",  # gpt-oss
+    r"```tool_(?:code|call)|\bdefault_api[.:]\w+",  # Gemma, Gemini
+    r"<\|(?:START_ACTION|action_start|tools_prefix)\|>",  # Command, InternLM, Apertus
+    r"\[TOOL_(?:CALL|REQUEST)\]|\w\[ARGS\]\{|\bfunctools\[",  # LM Studio, Mistral, Phi
+    r"\A\s*\[\w+\(\w+=",  # Llama's Python lists
+)
 # These choose among the providers or the downloads of one model.
 _SAME_MODEL = re.compile(r":(?:free|nitro|floor|exacto|thinking|extended|latest)$")
 
@@ -174,22 +173,9 @@ def derive_result(
 ) -> Result:
     """`ending` is None when the runner died before it could write one."""
     ending = ending or _ending_of_dead_runner(attempt, calls)
-    meter = Meter.over(calls, attempt.limits, attempt.model.prices, attempt.rules_version)
+    meter = Meter.over(calls, attempt.limits, attempt.model.prices)
     replies = [call.reply for call in calls if call.counted]
-    rejected = sum(each.verdict is Verdict.REJECTED for each in submissions)
-    errors = [each.message or "" for each in submissions if each.verdict is Verdict.ERROR]
-    facts = Facts(
-        accepted=any(each.verdict is Verdict.ACCEPTED for each in submissions),
-        submitted_ungraded=any(each.verdict is Verdict.UNGRADED for each in submissions),
-        rejected=rejected,
-        out_of_submissions=rejected >= attempt.limits.max_submissions,
-        grader_error=errors[0] if errors else None,
-        ending=ending,
-        halt=meter.halt(rejected),
-        failure=meter.last_failure if meter.failed_in_a_row else None,
-        last=replies[-1] if replies else None,
-        malformed=_ends_malformed(replies, attempt.rules_version),
-    )
+    facts = _facts(meter, replies, submissions, ending)
     rule = next(rule for rule in RULES if rule.applies(facts))
     ungraded = attempt.condition is not None and attempt.condition.ungraded
     opened, height = floor_calls(parts, calls), attempt.task.floors
@@ -199,7 +185,7 @@ def derive_result(
         variant=attempt.variant,
         task=attempt.task.id,
         scripted=attempt.model.scripted,
-        outcome=outcome_of(rule.cause, rejected + len(parts), ungraded=ungraded),
+        outcome=outcome_of(rule.cause, facts.rejected + len(parts), ungraded=ungraded),
         cause=rule.cause,
         message=rule.message(facts),
         calls=CallCounts(counted=meter.counted, failed=meter.failed),
@@ -223,6 +209,48 @@ def derive_result(
     )
 
 
+def causes_that_fit(
+    attempt: Attempt,
+    calls: Sequence[Call],
+    submissions: Sequence[Submission],
+    ending: Ending | None,
+) -> set[Cause]:
+    """The cause of every row that applies, not of the first alone.
+
+    Other versions of the rules may have ranked these otherwise, or estimated costs otherwise.
+    """
+    replies = [call.reply for call in calls if call.counted]
+    ending = ending or _ending_of_dead_runner(attempt, calls)
+    causes = set()
+    for prices in (attempt.model.prices, None):
+        facts = _facts(Meter.over(calls, attempt.limits, prices), replies, submissions, ending)
+        causes |= {rule.cause for rule in RULES[:-1] if rule.applies(facts)} or {RULES[-1].cause}
+    return causes
+
+
+def has_tool_call_as_text(reply: Reply) -> bool:
+    return any(re.search(mark, reply.content) for mark in _TOOL_CALL_MARKS)
+
+
+def _facts(
+    meter: Meter, replies: Sequence[Reply], submissions: Sequence[Submission], ending: Ending
+) -> Facts:
+    rejected = sum(each.verdict is Verdict.REJECTED for each in submissions)
+    errors = [each.message or "" for each in submissions if each.verdict is Verdict.ERROR]
+    return Facts(
+        accepted=any(each.verdict is Verdict.ACCEPTED for each in submissions),
+        submitted_ungraded=any(each.verdict is Verdict.UNGRADED for each in submissions),
+        rejected=rejected,
+        out_of_submissions=rejected >= meter.limits.max_submissions,
+        grader_error=errors[0] if errors else None,
+        ending=ending,
+        halt=meter.halt(rejected),
+        failure=meter.last_failure if meter.failed_in_a_row else None,
+        last=replies[-1] if replies else None,
+        malformed=_ends_malformed(replies),
+    )
+
+
 def _other_models(model: ModelSettings, calls: Sequence[Call]) -> tuple[str, ...]:
     def plain(name: str) -> str:
         return _SAME_MODEL.sub("", name.casefold())
@@ -232,15 +260,14 @@ def _other_models(model: ModelSettings, calls: Sequence[Call]) -> tuple[str, ...
     return tuple(sorted(name for name in served if plain(name) not in asked))
 
 
-def _ends_malformed(replies: Sequence[Reply], rules_version: int) -> bool:
+def _ends_malformed(replies: Sequence[Reply]) -> bool:
     """Whether the last reply, or the one that it gave up on, failed at calling a tool."""
-    marks = [mark for mark, since in _TOOL_CALL_MARKS.items() if since <= rules_version]
     for reply in reversed(replies[-2:]):
         if reply.tool_calls:
             return all(call.malformed for call in reply.tool_calls)
         announced = reply.finish_reason == "tool_calls"
         admitted = "malformed" in (reply.native_finish_reason or "").lower()
-        as_text = any(re.search(mark, reply.content) for mark in marks)
+        as_text = has_tool_call_as_text(reply)
         if announced or admitted or as_text or reply.cause is Cause.MALFORMED_TOOL_CALL:
             return True
     return False

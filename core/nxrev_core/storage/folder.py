@@ -32,6 +32,7 @@ AGENT = "agent.jsonl"
 RESULT = "result.json"
 RESCORES = "rescores.jsonl"
 PRIVATE = "private"  # an empty file: the task was marked private after this attempt
+LOGS = (CALLS, SUBMISSIONS, PARTS, AGENT)
 
 _OWNER_ONLY = 0o700
 
@@ -67,6 +68,10 @@ class AttemptFolder:
     @classmethod
     def of(cls, runs: Path, attempt: Attempt) -> "AttemptFolder":
         return cls(runs / path_part(attempt.model.id) / path_part(attempt.task.id) / attempt.id)
+
+    def run_folder(self, root: Path) -> Path:
+        """The one at or below `root` that it lies in: several may be read together."""
+        return self.path.parents[2] if len(self.path.parts) > len(root.parts) + 3 else root
 
     def lock(self) -> AbstractContextManager[bool]:
         return lock_folder(self.path, follow_link=True)
@@ -110,7 +115,7 @@ class AttemptFolder:
         return store.read_lines(self.path / PARTS, PartSubmission.model_validate)
 
     def agent_log(self) -> Iterator[AgentEvent | Ending]:
-        return store.read_lines(self.path / AGENT, _agent_line)
+        return store.read_lines(self.path / AGENT, agent_line)
 
     def write_attempt(self, attempt: Attempt) -> None:
         if attempt.task.private:
@@ -122,7 +127,17 @@ class AttemptFolder:
         ending = next((line for line in self.agent_log() if isinstance(line, Ending)), None)
         calls, submissions = list(self.calls()), list(self.submissions())
         parts = list(self.parts())
-        return derive_result(self.attempt(), calls, submissions, ending, self.agent_log(), parts)
+        result = derive_result(self.attempt(), calls, submissions, ending, self.agent_log(), parts)
+        return result.model_copy(update={"hashes": self.hashes()})
+
+    def hashes(self) -> dict[str, str]:
+        """Of the files that a result is derived from. A log with no lines has none."""
+        found = {ATTEMPT: store.read_json(self.path / ATTEMPT, store.ContentHash)}
+        for name in LOGS:
+            content = store.ContentHash()
+            if sum(1 for _ in store.read_lines(self.path / name, content.add)):
+                found[name] = content
+        return {name: str(content) for name, content in found.items()}
 
     def close(self) -> Result:
         """Write the result. The caller holds the lock, and the services have let go."""
@@ -133,7 +148,7 @@ class AttemptFolder:
         return result
 
 
-def _agent_line(value: Any) -> AgentEvent | Ending:
+def agent_line(value: Any) -> AgentEvent | Ending:
     is_ending = isinstance(value, dict) and value.get("kind") == "ending"
     return (Ending if is_ending else AgentEvent).model_validate(value)
 

@@ -1,6 +1,7 @@
 """Durable JSON files and JSON-lines logs."""
 
 import errno
+import hashlib
 import json
 import os
 import uuid
@@ -18,16 +19,42 @@ Record = TypeVar("Record", bound=BaseModel)
 MAX_FILE_BYTES = 64 << 20  # a JSON file
 MAX_LINE_BYTES = 256 << 20  # one line of a log, which may hold a whole request and its reply
 _USUAL_BYTES = 64 << 10
+CHECKSUM = "checksum"
 
 
 class DamagedFileError(UsageError):
     pass
 
 
-def encode(record: BaseModel, indent: int | None = None) -> bytes:
+class ContentHash:
+    """A SHA-256 of JSON values. Line ends, spacing and the order of keys do not change it."""
+
+    def __init__(self, *values: Any) -> None:
+        self._hash = hashlib.sha256()
+        for value in values:
+            self.add(value)
+
+    def add(self, value: Any) -> Any:
+        self._hash.update(json.dumps(value, sort_keys=True).encode() + b"\n")
+        return value
+
+    def __str__(self) -> str:
+        return self._hash.hexdigest()
+
+
+def encode(record: BaseModel, indent: int | None = None, *, checksum: bool = False) -> bytes:
+    """A `checksum` shows a later edit of a record that no result holds the hash of."""
     # The standard library, because models emit lone surrogates, which pydantic's JSON refuses.
     text = json.dumps(record.model_dump(), indent=indent, default=lambda moment: moment.isoformat())
+    if checksum:
+        value = json.loads(text)
+        text = json.dumps(value | {CHECKSUM: str(ContentHash(value))}, indent=indent)
     return text.encode() + b"\n"
+
+
+def fails_checksum(value: dict[str, Any]) -> bool:
+    rest = {key: each for key, each in value.items() if key != CHECKSUM}
+    return CHECKSUM in value and value[CHECKSUM] != str(ContentHash(rest))
 
 
 def decode(data: bytes | str, record_type: type[Record]) -> Record:
@@ -47,9 +74,9 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def append(path: Path, record: BaseModel, *, sync: bool = False) -> None:
+def append(path: Path, record: BaseModel, *, sync: bool = False, checksum: bool = False) -> None:
     """Add a whole line or none. With `sync` it also survives a power cut."""
-    rest = memoryview(encode(record))
+    rest = memoryview(encode(record, checksum=checksum))
     if len(rest) > MAX_LINE_BYTES:  # it could not be read back
         raise _too_large("a line", MAX_LINE_BYTES)
     with path.open("a+b", buffering=0) as file:

@@ -86,7 +86,7 @@ class Entry:
 def write_sweep(runs: Path, sweep: Sweep) -> None:
     folder = runs / SWEEPS / sweep.name
     folder.mkdir(parents=True, exist_ok=True)
-    store.write_atomically(folder / MANIFEST, store.encode(sweep, indent=2))
+    store.write_atomically(folder / MANIFEST, store.encode(sweep, indent=2, checksum=True))
 
 
 def read_sweep(runs: Path, name: str) -> Sweep | None:

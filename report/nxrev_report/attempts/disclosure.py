@@ -77,5 +77,9 @@ def without_addresses(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 def secret_seeds_of_folder(attempt_folder: PurePath) -> list[int]:
     """For an attempt whose record was not read: its task's folder is named for the task."""
-    seeds = map(int, _GENERATED_ID.findall(attempt_folder.parent.name))
+    return secret_seeds_in(attempt_folder.parent.name)
+
+
+def secret_seeds_in(task_id: str) -> list[int]:
+    seeds = map(int, _GENERATED_ID.findall(task_id))
     return [seed for seed in seeds if seed > LARGEST_PUBLIC_SEED]

@@ -23,12 +23,14 @@ from nxrev_report.attempts.filters import AttemptFilters
 from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.attempts.suites import DEMO_SUITE
 from nxrev_report.attempts.sweep_names import named_apart
+from nxrev_report.verification.verifier import Verification, verify
 
 SCRIPTED = "scripted models (--scripted shows them)"
 ON_DEMO = "on the demo (--suite demo shows them)"
 DAMAGED = "damaged"
 UNFINISHED = "running or unfinished"
 UNGRADED = "ungraded (`nxrev rescore` grades them once a key is known)"
+MISMATCHING = "with files that contradict one another (`nxrev verify` names them)"
 COPIES = "copies of an attempt that is counted once"
 
 Warn = Callable[[str], None]
@@ -52,6 +54,7 @@ class LoadedRuns:
     exclusions: tuple[Exclusion, ...]
     sweeps: tuple[Sweep, ...]  # the manifests of the rows' sweeps
     hidden: HiddenSeeds
+    verification: Verification
 
     def path_of(self, row: AttemptRow) -> str:
         return self.hidden.in_path(os.path.relpath(row.folder.path, self.folder))
@@ -76,11 +79,20 @@ class LoadedRuns:
 
 
 def load_runs(
-    runs: Path, filters: AttemptFilters, disclosure: Disclosure, warn: Warn
+    runs: Path,
+    filters: AttemptFilters,
+    disclosure: Disclosure,
+    warn: Warn,
+    *,
+    thorough: bool = False,
 ) -> LoadedRuns:
-    """Raises `UsageError` if no attempt is left. `warn` names what is damaged."""
+    """Raises `UsageError` if no attempt is left. `warn` names what is damaged or mismatches."""
     skipped: dict[str, list[AttemptFolder]] = defaultdict(list)
-    rows = sorted(_read(runs, skipped, warn), key=lambda row: (row.started_at, row.attempt.id))
+    verification = verify(runs, thorough=thorough)
+    read = _read(runs, verification, skipped, warn)
+    rows = sorted(read, key=lambda row: (row.started_at, row.attempt.id))
+    if not rows and MISMATCHING in skipped:
+        raise UsageError(f"no attempt is left but those {MISMATCHING}")
     if not filters.ungraded and (ungraded := [row.folder for row in rows if row.is_ungraded]):
         skipped[UNGRADED], rows = ungraded, [row for row in rows if not row.is_ungraded]
     if not rows and UNGRADED in skipped:
@@ -99,6 +111,8 @@ def load_runs(
         )
         for reason, folders in skipped.items()
     ]
+    for reason, count in (verification.manifest.left_out if verification.manifest else {}).items():
+        exclusions.append(Exclusion(reason=f"not in the bundle: {reason}", count=count))
     for option, keeps in list(filters.tests(rows)):
         kept = [row for row in rows if keeps(row)]
         if not kept:
@@ -121,10 +135,13 @@ def load_runs(
         )
         for row, attempt in zip(rows, attempts, strict=True)
     ]
-    return LoadedRuns(runs, filters, rows, tuple(exclusions), sweeps, hidden).without_scripted()
+    loaded = LoadedRuns(runs, filters, rows, tuple(exclusions), sweeps, hidden, verification)
+    return loaded.without_scripted()
 
 
-def _read(runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Warn) -> Iterator[AttemptRow]:
+def _read(
+    runs: Path, verification: Verification, skipped: dict[str, list[AttemptFolder]], warn: Warn
+) -> Iterator[AttemptRow]:
     seen: dict[tuple[str, str, str], AttemptRow] = {}
     private: set[str] = set()
     for folder in find_attempts(runs, also_damaged=True) if os.path.isdir(runs) else ():  # noqa: PTH112
@@ -132,12 +149,16 @@ def _read(runs: Path, skipped: dict[str, list[AttemptFolder]], warn: Warn) -> It
             attempt = folder.attempt()
             if attempt.task.private:
                 private.add(attempt.task.family_or_id)
-            if not folder.finished:
+            if not folder.finished or verification.was_running(folder.path):
                 skipped[UNFINISHED].append(folder)
                 continue
             original = folder.result()
             rescores = tuple(store.read_lines(folder.path / RESCORES, Rescore.model_validate))
             result = rescores[-1].applied_to(original) if rescores else original
+            if finding := verification.mismatch_of(folder.path):
+                warn(f"nxrev: skipped: {folder.path}: {finding}")
+                skipped[MISMATCHING].append(folder)
+                continue
             row = AttemptRow(folder, attempt, result, original, rescores)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
             if first is not row:

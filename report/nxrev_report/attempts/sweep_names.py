@@ -20,7 +20,7 @@ def named_apart(
     runs: Path, rows: Sequence[AttemptRow], damaged: Callable[[str], None]
 ) -> tuple[list[AttemptRow], list[Sweep]]:
     """The rows, and the manifests of their run folders, with namesakes among the sweeps renamed."""
-    swept = {row.folder: _run_folder(runs, row) for row in rows if row.attempt.sweep}
+    swept = {row.folder: row.folder.run_folder(runs) for row in rows if row.attempt.sweep}
     manifests = {
         (folder, sweep.name): sweep
         for folder in sorted({runs, *swept.values()})
@@ -48,11 +48,6 @@ def named_apart(
         if key in names or sweep.name not in in_use:
             sweeps[key] = sweep.model_copy(update={"name": names.get(key, sweep.name)})
     return list(map(renamed, rows)), list(sweeps.values())
-
-
-def _run_folder(runs: Path, row: AttemptRow) -> Path:
-    """An attempt lies in `<run folder>/<model>/<task>/<id>`."""
-    return runs.joinpath(*row.folder.path.relative_to(runs).parts[:-3])
 
 
 def _names(folders: dict[_SweepKey, Path]) -> dict[_SweepKey, str]:

@@ -54,6 +54,7 @@ def build(loaded: LoadedRuns, select: Select = "all") -> ReportDocument:
             *notes.on_attempts(attempts, select, missing.sweeps),
             *notes.on_leaderboard(board, tasks, narrowed_to),
             *notes.on_towers(towers),
+            *notes.on_verification(loaded),
         ),
         method=notes.METHOD + (notes.TOWER_METHOD if towers else ()),
         scored_tasks=sum(each.pass_rate is not None for each in tasks if each.name in ranked_tasks),

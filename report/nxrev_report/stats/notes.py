@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from nxrev_report.attempts.grouping import GroupedAttempt
+from nxrev_report.attempts.loading import MISMATCHING, LoadedRuns
 from nxrev_report.stats.document import LeaderboardRow, Select, TaskSummary, TowerRanking
+from nxrev_report.verification.findings import FindingKind
 
 METHOD = (
     "The pass rate is the mean over tasks of each task's share of passes. All seeds of a "
@@ -60,6 +62,19 @@ def on_attempts(
             yield f"{model.name} pools attempts that differ in {mixed}."
     if unfinished_sweeps:
         yield f"Sweeps with planned attempts that have no score: {listed(unfinished_sweeps)}."
+
+
+def on_verification(loaded: LoadedRuns) -> Iterator[str]:
+    found, paths = loaded.verification, [row.folder.path for row in loaded.rows]
+    if found.manifest:
+        yield "This is from a bundle, which has no answers: verdicts and audits are its maker's."
+    if left_out := sum(each.count for each in loaded.exclusions if each.reason == MISMATCHING):
+        yield f"In no score: {some(left_out, 'attempt')} {MISMATCHING}."
+    lost = (FindingKind.NO_LOGS, FindingKind.MISSING)
+    if blind := sum(any(found.has(path, kind) for kind in lost) for path in paths):
+        yield f"Counted, but not verified, since files are missing: {some(blind, 'attempt')}."
+    if any(each.kind is FindingKind.MISMATCH for own in found.others.values() for each in own):
+        yield "Attempts and their sweep or bundle disagree on what there is; run `nxrev verify`."
 
 
 def on_changed_keys(attempts: Sequence[GroupedAttempt]) -> Iterator[str]:

@@ -98,17 +98,25 @@ class TodaysKeys:
         # A copy of a built-in task is usually made to correct its key.
         return None if key and stored.from_folder and key.revision not in revisions else key
 
-    def _built_in(self, stored: TaskConditions, revisions: Collection[str]) -> AnswerKey | None:
+    def by_name(self, stored: TaskConditions) -> AnswerKey | None:
+        """The built-in key for this id. Nothing is built, so the program may be another."""
         if stored.origin is None:
             known = self._catalogue.get(stored.id)
             return known.task.answer if known and known.matches(stored) else None
-        source = stored.origin.family, stored.origin.seed, stored.floors
-        generated = _generated(*source)
-        if generated is None or generated.task.id != stored.id or not generated.task.answer:
+        generated = _generated(stored.origin.family, stored.origin.seed, stored.floors)
+        if generated is None or (task := generated.task).id != stored.id:
             return None
+        return (
+            task.answer if not task.origin or task.origin.version == stored.origin.version else None
+        )
+
+    def _built_in(self, stored: TaskConditions, revisions: Collection[str]) -> AnswerKey | None:
+        key = self.by_name(stored)
+        if key is None or stored.origin is None or key.revision in revisions:
+            return key
         # Another key for the same seed is a correction only if the program is still the same.
-        key = generated.task.answer
-        return key if key.revision in revisions or _built_hashes(*source) == stored.files else None
+        built = _built_hashes(stored.origin.family, stored.origin.seed, stored.floors)
+        return key if built == stored.files else None
 
     @cached_property
     def _catalogue(self) -> dict[str, Known]:

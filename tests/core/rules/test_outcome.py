@@ -125,14 +125,8 @@ def test_a_fault_has_its_reason(calls, submissions, end, words):
         '[bash(command="ls")]',
     ],
 )
-def test_a_familys_own_markup_is_a_malformed_tool_call_from_the_second_rules_on(markup):
-    causes = [
-        derive_result(
-            attempt().model_copy(update={"rules_version": n}), [says(markup)], [], DONE
-        ).cause
-        for n in (1, 2)
-    ]
-    assert causes == ["stopped", "malformed_tool_call"]
+def test_a_familys_own_markup_is_a_malformed_tool_call(markup):
+    assert derive_result(attempt(), [says(markup)], [], DONE).cause == "malformed_tool_call"
 
 
 @pytest.mark.parametrize(

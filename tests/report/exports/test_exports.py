@@ -177,13 +177,15 @@ def test_the_exports_carry_floors_and_variants(tmp_path):
 def test_csv_has_the_latest_verdict_and_no_formula(tmp_path):
     (folder,) = write_runs(tmp_path / "runs", 1)
     edit(folder.path / "attempt.json", lambda line: line["model"].update(label="=cmd|é\ud83d"))
+    for log in folder.path.glob("*.jsonl"):  # which would contradict the made-up answer
+        log.unlink()
     answers = [{"answer": "@SUM(1)", "verdict": "rejected"}]
     verdict = {"outcome": "fail", "cause": "stopped", "submissions": answers}
     rescore = Rescore(rescored_at="2026-04-01T00:00:00Z", key_revision="2", **verdict)
     store.append(folder.path / "rescores.jsonl", rescore)
     export(tmp_path / "runs", "csv", tmp_path / "a.csv", "--show-flags")
     (row,) = table(tmp_path / "a.csv")
-    assert (row["outcome"], row["score"], row["provenance"]) == ("fail", "0", "unsolved")
+    assert (row["outcome"], row["score"], row["provenance"]) == ("fail", "0", "")
     assert (row["model"], row["answers"]) == ("'=cmd|é\\ud83d", "'@SUM(1)")
 
 

@@ -9,7 +9,7 @@ from nxrev_core.storage import store
 
 def test_a_fault_goes_to_the_provider_of_the_last_failed_calls(runs):
     def fault(*calls):
-        timing = {"started_at": datetime(2026, 1, 1, tzinfo=UTC), "at": 0, "seconds": 1}
+        timing = {"started_at": datetime(2026, 1, 1, tzinfo=UTC), "at": 0, "seconds": 2}
         made = (
             records.Call(end=end, counted=end == "completed", provider=provider, **timing)
             for end, provider in calls

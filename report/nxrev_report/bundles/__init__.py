@@ -1,0 +1,1 @@
+"""A run folder without its secrets, in one zip."""

@@ -1,0 +1,1 @@
+"""Whether the stored files agree with one another, with the rules and with the keys."""
