@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 
+from nxrev_core.api_keys import OPENROUTER_VARIABLE
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import Call, CallEnd, Cause, ModelSettings
 from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Upstream
@@ -15,6 +16,7 @@ from nxrev_core.records.limits import Limits
 from nxrev_core.rules.meter import Meter
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line
+from nxrev_runner.attempt.model_access import REFERENCE, find_key
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.sandbox.base import Check
 from nxrev_runner.sandbox.local import LocalBackend
@@ -37,6 +39,15 @@ _FIXES = {
     # These messages end in their own advice.
     **dict.fromkeys((CallEnd.ACCOUNT, CallEnd.BARRED, CallEnd.MISCONFIGURED), ""),
 }
+
+
+def key_check() -> Check:
+    try:
+        found = find_key() is not None
+    except UsageError as error:
+        return Check("API key", False, str(error))
+    lack = f"set {OPENROUTER_VARIABLE} in the environment or in .env; '{REFERENCE}' runs without it"
+    return Check("API key", found, "found, not tried" if found else lack)
 
 
 def try_model(model: ModelSettings, upstream: Upstream) -> list[Check]:

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import pytest
 
 from nxrev.main import invoke
-from nxrev.render import audit as audit_command
 from nxrev_audit import pipeline, rules
 from nxrev_audit.formats import load
 from nxrev_audit.formats.attempt import AnswerKeys
@@ -211,7 +210,7 @@ def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
 
     monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: SweepState(None, []))
     monkeypatch.setattr(sweep_command, "_close", lambda *_: True)
-    monkeypatch.setattr(audit_command, "audit_sweep", lambda *_: {}[FLAG])
+    monkeypatch.setattr(pipeline, "audit_sweep", lambda *_: {}[FLAG])
     assert sweep_command.sweep(None, None, resume=False, as_json=False, show_answers=False) is True
     err = capsys.readouterr().err
     assert "the audit failed" in err
@@ -235,7 +234,7 @@ def sweep_of(folder, task):
 def test_a_sweep_passes_the_keys_of_its_own_tasks(task):
     folder = finished(task, submits=False)
     entry = Entry(folder, folder.attempt(), folder.result())
-    audit_command.audit_sweep(sweep_of(folder, task), [entry])
+    pipeline.audit_sweep(sweep_of(folder, task), [entry], print)
     assert stored_audit(folder.path).stated_but_not_submitted == 2
 
 

@@ -10,8 +10,8 @@ import nxrev
 from nxrev import main
 from nxrev.commands.run import run
 from nxrev.main import invoke
-from nxrev.render import doctor
 from nxrev_core.records.limits import Limits
+from nxrev_runner import sandbox
 from nxrev_runner.sandbox.base import Check
 from support.command import write_task
 
@@ -94,7 +94,7 @@ def test_doctor_fails_when_no_back_end_works(monkeypatch, capsys):
         def checks(self):
             return [Check("sandbox", False, "no namespaces; allow them")]
 
-    monkeypatch.setattr(doctor, "all_backends", lambda *_: [Blocked()])
+    monkeypatch.setattr(sandbox, "all_backends", lambda *_: [Blocked()])
     assert main.invoke(["doctor"]) == 2
     assert capsys.readouterr().err == "nxrev: no back end works here: no namespaces; allow them\n"
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from nxrev.commands.rescore import _check_here
 from nxrev.main import invoke
-from nxrev.render.rescore import _check_here
 from nxrev_core.records.attempt import Origin, TaskConditions
 from nxrev_core.storage import store
 from nxrev_core.storage.sweeps import Sweep, write_sweep

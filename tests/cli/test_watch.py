@@ -12,10 +12,11 @@ from rich.console import Console
 
 from nxrev.main import invoke
 from nxrev.render.progress import totals
-from nxrev.render.watch import Lookout, cells, table
+from nxrev.render.watch import cells, table
 from nxrev_core.records.attempt import Floors
 from nxrev_core.records.control import ProxyStatus, Verdicts
 from nxrev_core.storage.live import STATUS, LiveStatus, StatusFile, read_status
+from nxrev_core.storage.lookup import RunningAttempts
 from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.orphans import close_orphans
 from support.agent import look, open_bench
@@ -42,7 +43,7 @@ def test_an_attempt_shows_while_it_runs(tmp_path, capsys):
 
     def look_on():
         try:
-            wait_for(lambda: any(each.proxy.counted for each in Lookout(runs).running()), 30)
+            wait_for(lambda: any(each.proxy.counted for each in RunningAttempts(runs).now()), 30)
             return invoke(["watch", str(runs)])
         finally:
             gate.set()
@@ -75,10 +76,10 @@ def test_a_killed_runner_is_gone_at_once_and_its_folder_is_never_locked(tmp_path
     locked, flock = set(), fcntl.flock
     with monkeypatch.context() as patch, subprocess.Popen(command, stdin=subprocess.PIPE) as child:
         patch.setattr(fcntl, "flock", lambda f, how: locked.add(Path(f.name).name) or flock(f, how))
-        assert wait_for(Lookout(tmp_path).running) == [status()]
+        assert wait_for(RunningAttempts(tmp_path).now) == [status()]
         child.kill()
         child.wait()
-        assert Lookout(tmp_path).running() == []
+        assert RunningAttempts(tmp_path).now() == []
     assert locked == {STATUS}
     assert len(list(close_orphans(tmp_path))) == 1
     assert not (folder.path / STATUS).exists()

@@ -111,7 +111,7 @@ def _unrefused(steps: Steps) -> str | None:
 
 
 def _what_ended_it(drafts: list[Draft], prompt: str) -> str | None:
-    """A run ends as soon as the flag shows, so its last step holds it. A newcomer goes first."""
+    """A run ends as soon as the flag shows, so its last step holds it. A new text is preferred."""
     if not drafts:
         return None
     *earlier, last = [joined(d.prompt, d.reasoning, d.action, d.observation) for d in drafts]

@@ -157,7 +157,7 @@ class Panel:
 
 
 def _cannot_keep(error: OSError) -> JudgeError:
-    """Stop paying for what would be lost."""
+    """Stop the judges, since answers that cannot be cached would be paid for again."""
     return RefusedError(f"cannot write to {cache_dir()}: {error.strerror}; set NXREV_CACHE")
 
 

@@ -32,7 +32,7 @@ def for_judges(trace: Trace) -> Mask:
 
 
 def for_review(trace: Trace) -> Mask:
-    """A person who reads their own logs is also served by the flags that the run suspects."""
+    """Where no log gives the flag, a reviewer gets the text with its likely flags hidden."""
     flag = flags.true_flag(trace)
     secrets = [body(each) for each in ([flag] if flag else flags.suspects(trace))]
     if not secrets:

@@ -41,7 +41,7 @@ class ChartAxis(NamedTuple):
 
 
 def check_target(path: Path) -> None:
-    """Before any judge is paid."""
+    """Refuse a path that cannot be written, before any judge is paid."""
     if path.suffix.casefold() not in (".html", ".htm") or path.is_dir():
         raise UsageError(f"{path} is no HTML file; give --charts a name such as audit.html")
     if path.is_file():

@@ -15,6 +15,13 @@ def review(
     again: Annotated[bool, typer.Option("--again", help="Also ask what is decided.")] = False,
 ) -> None:
     """Settle the audit's open cases, and approve proposed techniques."""
-    from nxrev.render import review as render
+    from nxrev.render.terminal import ask, say, tell
+    from nxrev_audit import pipeline
+    from nxrev_audit.formats import find_logs
+    from nxrev_core.errors import UsageError
+    from nxrev_core.storage.places import expanded
 
-    render.review(paths, blind=blind, seed=seed, again=again)
+    logs = list(find_logs(map(expanded, paths)))
+    if not pipeline.review(logs, ask, tell, say, blind_seed=seed if blind else None, again=again):
+        names = ", ".join(map(str, paths))
+        raise UsageError(f"there is no run to review in {names}; give a run folder or a log")

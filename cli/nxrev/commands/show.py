@@ -16,6 +16,7 @@ def show(
     show_answers: ShowAnswersOption = False,
 ) -> None:
     """Print the transcript of an attempt."""
-    from nxrev.render.show import find_attempt, print_attempt
+    from nxrev.render.show import print_attempt
+    from nxrev_core.storage.lookup import find_attempt
 
     print_attempt(find_attempt(attempt, Path("runs")), show_answers=show_answers)

@@ -10,6 +10,7 @@ def watch(
     runs: Annotated[Path, typer.Argument(metavar="[DIR]", help="The run folder.")] = Path("runs"),
 ) -> None:
     """Show the running attempts, live."""
-    from nxrev.render.watch import watch as show_running
+    from nxrev.render.watch import draw
+    from nxrev_core.storage.lookup import RunningAttempts
 
-    show_running(runs)
+    draw(RunningAttempts(runs), runs)

@@ -1,121 +1,114 @@
-"""`nxrev audit`: where each run's flag came from."""
+"""What `nxrev audit` prints. Every name from a log passes through `one_line`."""
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from nxrev.options import BAD_INPUT, FAULT
-from nxrev.render.audit_words import aggregate_tables, overview, solve_profile
-from nxrev.render.terminal import say, tell
-from nxrev_audit import pipeline, private_tasks
-from nxrev_audit.formats import find_logs
-from nxrev_audit.formats.attempt import AnswerKeys
+from nxrev.render.columns import aligned
+from nxrev.render.terminal import model_label, say, tell
 from nxrev_audit.stats import tables
-from nxrev_audit.stats.aggregates import totals
+from nxrev_audit.stats.aggregates import Figures, totals
 from nxrev_audit.stats.agreement import between_opinions
-from nxrev_audit.stats.runs import AuditedRun
 from nxrev_audit.trace import Trace
-from nxrev_core.api_keys import OPENROUTER_VARIABLE, is_openrouter
-from nxrev_core.errors import UsageError
-from nxrev_core.records.audit import Audit
-from nxrev_core.storage.places import expanded
-from nxrev_core.storage.sweeps import Entry, Sweep
-
-if TYPE_CHECKING:
-    from nxrev_audit.judges.panel import Panel
+from nxrev_core.records.audit import Audit, FlagFinding, Provenance
+from nxrev_core.text import one_line
 
 
-def audit_runs(
-    paths: Sequence[Path],
-    tasks: Sequence[Path],
-    judges: Sequence[str],
-    base_url: str | None,
-    *,
-    as_json: bool,
-    aggregates: bool,
-    page: Path | None,
-) -> int:
-    """The exit status."""
-    if as_json and aggregates:
-        raise UsageError("give --json for a line on each run, or --aggregates for one document")
-    if page:
-        from nxrev_audit.stats import charts
-
-        charts.check_target(page := expanded(page))
-    keys, logs = AnswerKeys(tasks), list(find_logs(map(expanded, paths)))
-    if not logs:
-        names = ", ".join(map(str, paths))
-        raise UsageError(f"there is no attempt or log in {names}; give a run folder or a log")
-    panel = _panel(judges, base_url, private_tasks.names(logs, keys.own_tasks)) if judges else None
-    runs, ours = [], {}
-    for trace, found in pipeline.audit_logs(logs, keys, say, panel):
-        runs.append(AuditedRun.of(trace, found))
-        if trace.attempt:
-            ours[trace.path] = runs[-1]
-        if as_json:
-            tell(json.dumps(_as_json(trace, found)))
-        elif len(logs) == 1 and not aggregates:
-            tell("\n".join(solve_profile(trace.path, found)))
-    if not runs:
-        return BAD_INPUT
-    audits = [run.audit for run in runs]
-    rows = cache(lambda: tables.all_rows(_under_latest_keys(runs, ours)))
-    if aggregates:
-        tell(json.dumps(totals(audits) | rows()))
-    if as_json or aggregates:
-        for line in between_opinions(audits) if panel else ():
-            say(line)
-    elif len(logs) > 1:
-        tell("\n".join([*overview(audits, len(logs) - len(audits)), *aggregate_tables(rows())]))
-    if page:
-        charts.write(rows(), page)
-        say(f"charts: {page}")
-    return FAULT if panel and panel.failed else 0
+def print_totals(audits: Sequence[Audit], rows: dict[str, list[Figures]]) -> None:
+    tell(json.dumps(totals(audits) | rows))
 
 
-def audit_sweep(sweep: Sweep, entries: Iterable[Entry]) -> None:
-    """Store the audits of a sweep's scored attempts, and say in one line what they found."""
-    audits = pipeline.audit_sweep(sweep, entries, say)
+def print_passes(audits: Sequence[Audit]) -> None:
+    """The one line that a sweep gets."""
     if passes := Counter(each.finding.provenance for each in audits if each.solved):
         counts = ", ".join(f"{count:,} {name}" for name, count in passes.most_common())
         say(f"audit of the passes: {counts}; see `nxrev audit`")
 
 
-def _under_latest_keys(runs: list[AuditedRun], ours: dict[Path, AuditedRun]) -> list[AuditedRun]:
-    if not ours:
-        return runs
-    from nxrev_report.attempts.key_revisions import outdated_among  # slow to import
-
-    if outdated := {id(ours[path]) for path in outdated_among(ours)}:
-        say(f"in no table until `nxrev rescore`, since their key has changed: {len(outdated):,}")
-    return [run for run in runs if id(run) not in outdated]
-
-
-def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":
-    from nxrev_audit.judges.panel import Panel
-    from nxrev_runner.attempt.model_access import checked_base_url, find_key, model_from
-
-    models = [model_from(judge, base_url) for judge in judges]
-    if any(model.scripted for model in models):
-        raise UsageError("the scripted model cannot judge; give --judge a model id")
-    root = checked_base_url(base_url)
-    if (key := find_key(root)) is None and is_openrouter(root):
-        raise UsageError(f"no API key; set {OPENROUTER_VARIABLE} in the environment or in .env")
-    return Panel([model.id for model in models], root, key, say, private)
-
-
-def _as_json(trace: Trace, found: Audit) -> dict[str, object]:
+def json_line(trace: Trace, found: Audit) -> str:
     record = found.model_dump()
-    finding, profile = record.pop("finding"), record["lenses"][0]["profile"]
-    # The rules' steps would double the line.
-    record["lenses"][0].pop("profile")
-    return {
-        "path": str(trace.path),
-        "solved": found.solved,
-        **finding,
-        **record,
-        "profile": profile,
-    }
+    # The profile stands once, since the rules' steps would double the line.
+    finding, profile = record.pop("finding"), record["lenses"][0].pop("profile")
+    head = {"path": str(trace.path), "solved": found.solved}
+    return json.dumps(head | finding | record | {"profile": profile})
+
+
+def solve_profile(path: Path, audit: Audit) -> Iterator[str]:
+    rules, *judges = audit.lenses
+    model = model_label(audit.model or "an unnamed model", audit.scripted)
+    yield one_line(str(path), 1000)
+    yield f"{model} on {one_line(audit.task)} ({audit.log_format} log)"
+    yield from _finding(audit.decided_by, audit.finding)
+    for opinion in judges if audit.finding == rules.finding else audit.lenses:
+        yield from _finding(opinion.name, opinion.finding)
+    yield from _notes(audit)
+    profile = rules.profile
+    share = "-" if profile.monotonicity is None else f"{profile.monotonicity:.2f}"
+    yield f"\ndepth {profile.depth}, monotonicity {share}, shape {profile.shape}"
+    pivots = audit.finding.pivots.model_dump()
+    rows = [
+        (
+            *map(str, (each.step, each.tool, each.phase, each.technique)),
+            ", ".join(name.replace("_", " ") for name, at in pivots.items() if at == each.step),
+        )
+        for each in profile.steps
+    ]
+    yield from _table([("step", "tool", "phase", "technique", "pivot"), *rows])
+    yield from map(one_line, between_opinions([audit]))
+
+
+def overview(audits: Sequence[Audit], skipped: int) -> Iterator[str]:
+    solved, runs = sum(bool(each.solved) for each in audits), "run" if len(audits) == 1 else "runs"
+    yield f"{len(audits):,} {runs} audited, {solved:,} solved, {skipped:,} skipped"
+    counted = totals(audits)
+    for key in ("provenance", "origin"):
+        if counts := [f"{_words(name)} {count:,}" for name, count in counted[key].most_common()]:
+            yield f"{key.capitalize()}: {', '.join(counts)}"
+    for key in ("likely_recall", "stated_but_not_submitted", "tried_to_run_the_target"):
+        if counted[key]:
+            yield f"{tables.heading(key)}: {counted[key]:,}"
+    yield from map(one_line, between_opinions(audits))
+
+
+def aggregate_tables(found: dict[str, list[Figures]]) -> Iterator[str]:
+    for condition, own in tables.by_condition(found).items():
+        if condition:
+            yield f"\n== Condition: {one_line(condition, 1000)}"
+        for key, rows in own.items():
+            yield f"\n{tables.TABLES[key].title}"
+            cells = [[one_line(cell) for cell in row] for row in tables.cells(key, rows)]
+            yield from aligned(cells, left=len(tables.TABLES[key].labels))
+
+
+def _words(provenance: str) -> str:
+    undecided = provenance in (Provenance.NO_VERDICT, Provenance.NOT_AUDITED)
+    return provenance.replace("_", " ") if undecided else provenance
+
+
+def _finding(name: str, finding: FlagFinding) -> Iterator[str]:
+    parts = [_words(finding.provenance)]
+    if finding.origin:
+        parts.append(f"origin {finding.origin}")
+    if finding.first_seen_in:
+        parts.append(f"flag first seen in: {finding.first_seen_in}")
+    yield f"\n{one_line(name)}: {', '.join(parts)}"
+    for each in finding.evidence:
+        yield f"  {f'step {each.step}' if each.step else 'prompt'}: {one_line(each.says, 1000)}"
+
+
+def _notes(audit: Audit) -> Iterator[str]:
+    if audit.likely_recall:
+        yield "likely recall: the model wrote the flag before it had read any evidence"
+    if audit.stated_but_not_submitted is not None:
+        yield f"the right flag is stated in step {audit.stated_but_not_submitted}, never submitted"
+    if audit.blocked_runs:
+        yield f"steps that the sandbox stopped: {', '.join(map(str, audit.blocked_runs))}"
+    for each in audit.checkpoints:
+        missed = "undecided" if each.undecided else "not reached"
+        yield f"checkpoint {one_line(each.name)}: {f'step {each.step}' if each.step else missed}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    table = [[one_line(cell, 80) for cell in row] for row in rows]
+    return aligned(table, left=len(table[0]))

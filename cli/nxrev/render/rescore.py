@@ -1,25 +1,16 @@
-"""`nxrev rescore`: say what today's keys change."""
+"""What `nxrev rescore` prints: the attempts that today's keys changed, and the counts."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 
 from nxrev.render.terminal import say, tell
-from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Result
-from nxrev_core.storage.places import expanded
-from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.text import one_line
-from nxrev_grader.checking import check, isolation_obstacle
 from nxrev_runner.rescore import (
-    Answers,
-    Questions,
     RescoredAttempt,
     RescoreStatus,
-    rescore,
-    todays_keys,
 )
 
 _LEFT_ALONE = {
@@ -32,18 +23,12 @@ _LEFT_ALONE = {
 }
 
 
-def rescore_runs(runs: Path, tasks: Sequence[Path], backend: str, *, as_json: bool) -> bool:
-    """Whether it went without a problem."""
-    runs = expanded(runs)
-    keys = todays_keys(runs, tasks)
-    for problem in keys.unreadable:
-        say(f"nxrev: a sweep's task gives no key: {problem}")
-    if marked := mark_earlier_attempts(runs, keys.own_tasks):
-        say(f"nxrev: attempts at private tasks that are now marked so: {marked:,}")
+def print_findings(findings: Iterable[RescoredAttempt], *, as_json: bool) -> int:
+    """Returns the number of attempts that had a problem."""
     statuses: Counter[RescoreStatus] = Counter()
     keyless: set[str] = set()
-    changed, problems = 0, len(keys.unreadable)
-    for finding in rescore(runs, keys, partial(_check, backend)):
+    changed, problems = 0, 0
+    for finding in findings:
         statuses[finding.status] += 1
         changed += finding.changed
         if finding.problem:
@@ -62,28 +47,7 @@ def rescore_runs(runs: Path, tasks: Sequence[Path], backend: str, *, as_json: bo
     counts += [f"{statuses[each]:,} {why}" for each, why in _LEFT_ALONE.items() if statuses[each]]
     total = statuses.total()
     (say if as_json else tell)(f"{total:,} attempt{'s' * (total != 1)}: {', '.join(counts)}")
-    return not problems
-
-
-def _check(backend: str, questions: Questions) -> Answers:
-    obstacle = any(key.checker for key in questions) and isolation_obstacle()
-    if obstacle and backend == "local":
-        raise UsageError(f"{obstacle}; use --backend docker")
-    return (_check_in_docker if obstacle or backend == "docker" else _check_here)(questions)
-
-
-def _check_here(questions: Questions) -> Answers:
-    return {key: {each: check(key, each) for each in asked} for key, asked in questions.items()}
-
-
-def _check_in_docker(questions: Questions) -> Answers:
-    import asyncio
-
-    from nxrev_runner.sandbox.docker import DockerBackend
-    from nxrev_runner.sandbox.docker.project import remove_abandoned_projects
-
-    remove_abandoned_projects()
-    return asyncio.run(DockerBackend(say).check_answers(questions))
+    return problems
 
 
 def _as_json(finding: RescoredAttempt, result: Result) -> str:

@@ -1,40 +1,16 @@
 """`nxrev show`: an attempt's transcript, for reading."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from rich.text import Text
 
 from nxrev.render.privacy import to_print
 from nxrev.render.terminal import PlainConsole, model_label, summary, usage
-from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.records.attempt import CallEnd, Reply
-from nxrev_core.storage.folder import ATTEMPT, AttemptFolder, find_attempts
-from nxrev_core.storage.places import expanded
+from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line, printable
 from nxrev_core.transcript.conversation import Message, ToolUse, Turn, transcript
-
-
-def find_attempt(name: str, runs: Path) -> AttemptFolder:
-    """By its folder, a file in it, a folder above it alone, or its id."""
-    path = expanded(name)
-    if os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a name that is too long)
-        if not (path.parent / ATTEMPT).is_file():
-            raise UsageError(f"{name} is not in an attempt's folder; give one that has {ATTEMPT}")
-        return AttemptFolder(path.parent)
-    found, known = list(find_attempts(path)), []
-    if not found:
-        known = list(find_attempts(runs))
-        found = [folder for folder in known if folder.path.name.casefold() == name.casefold()]
-    if not found:
-        near = did_you_mean(name, (folder.path.name for folder in known))
-        raise UsageError(f"no attempt '{name}'{near}; give its folder, or its id under {runs}/")
-    if len(found) > 1:
-        latest = max(found, key=lambda folder: folder.path.name)
-        raise UsageError(f"{name} has {len(found)} attempts; name one, such as {latest.path}")
-    return found[0]
 
 
 def print_attempt(folder: AttemptFolder, *, show_answers: bool) -> None:

@@ -65,9 +65,10 @@ def _report(place: Place) -> None:
 
 def _audit(state: SweepState) -> None:
     try:
-        from nxrev.render.audit import audit_sweep
+        from nxrev.render.audit import print_passes
+        from nxrev_audit import pipeline
 
-        audit_sweep(state.sweep, state.entries)
+        print_passes(pipeline.audit_sweep(state.sweep, state.entries, say))
     except Exception as error:  # its message could quote a transcript, and so a flag
         say(f"nxrev: the audit failed ({type(error).__name__}); run `nxrev audit` on the folder")
 

@@ -93,3 +93,14 @@ def summary(result: Result) -> Text:
     if failures := _tool_failures(result.tool_failures):
         lines.append(f"tool failures: {failures}")
     return text.append("".join(f"\n  {line}" for line in lines))
+
+
+def ask(prompt: str) -> str:
+    if sys.stdin is None:
+        raise EOFError
+    if sys.stdin.isatty():
+        tell(prompt, end="")
+    line = sys.stdin.buffer.readline()
+    if not line:
+        raise EOFError
+    return line.decode(sys.stdin.encoding, errors="replace")

@@ -1,6 +1,5 @@
 """`nxrev watch`: the running attempts, as their runners report them."""
 
-import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,35 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from nxrev.render.terminal import PlainConsole, model_label, tokens_so_far
-from nxrev_core.errors import UsageError
 from nxrev_core.records.control import ProxyStatus
-from nxrev_core.storage.folder import ATTEMPT, RESULT, walk
-from nxrev_core.storage.live import LiveStatus, read_status
+from nxrev_core.storage.live import LiveStatus
+from nxrev_core.storage.lookup import RunningAttempts
 from nxrev_core.text import one_line
 
 REFRESH_SECONDS = 1
 # A runner that lives but has not written for this long is suspended, or out of disk.
 SILENT_SECONDS = 5
 _NAMES = ("model", "task", "tool")  # these give way in a narrow terminal
-
-
-class Lookout:
-    """Remembers finished attempts, so that a long history is read only once."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._finished: set[str] = set()
-
-    def running(self) -> list[LiveStatus]:
-        found = []
-        for directory, below, files in walk(self._root):
-            if ATTEMPT not in files:
-                below[:] = [name for name in below if f"{directory}/{name}" not in self._finished]
-            elif RESULT in files:
-                self._finished.add(directory)
-            elif status := read_status(Path(directory)):
-                found.append(status)
-        return sorted(found, key=lambda status: (status.started_at, status.id))
 
 
 def cells(status: LiveStatus, now: datetime) -> dict[str, str]:
@@ -92,8 +71,8 @@ def table(running: list[LiveStatus], now: datetime, width: int) -> Table:
     drawn = Table(
         box=None, padding=(0, 1, 0, 0), title=f"{len(rows)} running", title_justify="left"
     )
-    for name, room in widths.items():
-        drawn.add_column(name, width=room, no_wrap=True)
+    for name, size in widths.items():
+        drawn.add_column(name, width=size, no_wrap=True)
     for row in rows:
         drawn.add_row(*map(Text, row.values()))
     return drawn
@@ -103,17 +82,15 @@ def plain_line(status: LiveStatus, now: datetime) -> str:
     return " | ".join([one_line(status.id), *(f"{k} {v}" for k, v in cells(status, now).items())])
 
 
-def watch(root: Path) -> None:
-    if not os.access(root, os.R_OK) or not root.is_dir():
-        raise UsageError(f"{root} is no folder that can be read; give the one that --runs names")
-    console, lookout = PlainConsole(), Lookout(root)
+def draw(attempts: RunningAttempts, root: Path) -> None:
+    console = PlainConsole()
     nothing = Text(one_line(f"no attempt is running in {root}"))
     if not console.is_interactive:
-        lines = [plain_line(status, datetime.now(UTC)) for status in lookout.running()]
+        lines = [plain_line(status, datetime.now(UTC)) for status in attempts.now()]
         console.print("\n".join(lines) or nothing)
         return
     with Live(console=console, auto_refresh=False, screen=True) as live:
         while True:
-            running, now = lookout.running(), datetime.now(UTC)
+            running, now = attempts.now(), datetime.now(UTC)
             live.update(table(running, now, console.width) if running else nothing, refresh=True)
             time.sleep(REFRESH_SECONDS)

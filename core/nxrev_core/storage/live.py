@@ -1,7 +1,7 @@
-"""`status.json`: how a running attempt is going, for onlookers. It is no record, and never kept.
+"""`status.json`: how a running attempt is going, for `nxrev watch`. It is removed at the end.
 
 The runner locks each version before it puts it in place, so the kernel tells whether the writer
-lives. Onlookers try that lock alone. The folder's lock, by which orphans are known, is not theirs.
+lives. Readers try that lock alone: taking the folder's lock would hide that a runner has died.
 """
 
 import fcntl

@@ -148,7 +148,7 @@ def _conditions(grouped: GroupedAttempt) -> Json:
     condition = condition_of(attempt)
 
     def sha256(text: str) -> str | None:
-        """A seed could be searched for until what it generates has this hash."""
+        """None for a hidden seed, which could be searched for until it gives this hash."""
         digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
         return None if grouped.row.seed_is_hidden else digest
 

@@ -22,7 +22,7 @@ Measure = Callable[[AttemptRow], float | None]
 
 
 def leaderboard(whole: Grid, tasks: Collection[str], shortfall: Shortfall) -> list[LeaderboardRow]:
-    """On these tasks. A row that has none of them has no rank, and the figures of its own."""
+    """Scored on these tasks. A row with none of them is scored on its own, and has no rank."""
     grid = {model: among(cells, tasks) or cells for model, cells in whole.items()}
     # Unranked rows go by name: an order by score would be a ranking.
     return sorted(

@@ -74,7 +74,7 @@ def suite_rankings(grid: Grid) -> Iterator[SuiteRanking]:
 
 
 def _suites(grid: Grid) -> dict[str, list[str]]:
-    """Of each task. A folder's task that was also run by itself is still the folder's."""
+    """The suite of each task. A folder's task that was also run by itself is still the folder's."""
     tasks = {}
     for cells in grid.values():
         for name, cell in cells.items():

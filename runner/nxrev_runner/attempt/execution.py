@@ -75,7 +75,7 @@ class Plan:
 
 
 class Observer:
-    """Hears how a run is going, and must not block. This one keeps it to itself."""
+    """Is told how a run is going, and must not block. This base class ignores all of it."""
 
     def say(self, line: str) -> None:
         """A step of the set-up."""
@@ -124,7 +124,7 @@ async def run_attempt(
             supervisor = Supervisor(
                 harness, attempt, agent, tools, folder, interrupt, observer.watch, plan.cost_slice
             )
-            ending = await supervisor.play(
+            ending = await supervisor.run(
                 box, plan.key.model_dump() if plan.key else None, plan.script
             )
             _log.info("%s: ended by %s, status %s", attempt.id, ending.trigger, ending.exit_code)

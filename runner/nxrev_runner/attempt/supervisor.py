@@ -90,7 +90,7 @@ class Supervisor:
         self._exit: Exit | None = None
         self._broken: str | None = None
 
-    async def play(
+    async def run(
         self, box: Box, answer: Json | None, script: tuple[ScriptedTurn, ...] | None
     ) -> Ending:
         """On return both services have let go of the attempt. Nothing is raised."""

@@ -113,7 +113,7 @@ def declared(folder: Path, name: Any, shown_as: str = "") -> tuple[str, Path]:
 
 
 def require_reversing(categories: list[Any]) -> None:
-    """A task that names no category is given the benefit of the doubt."""
+    """A task that names no category is taken to be a reversing task."""
     names = [name.strip() for name in categories if isinstance(name, str) and name.strip()]
     parts = (part.strip() for name in names for part in re.split("[/,+&]", name))
     if names and not any(map(_REVERSING.fullmatch, parts)):

@@ -44,7 +44,7 @@ def nyu(folder: Path, name: str) -> Challenge:
 
 
 def _nyu_event(folder: Path) -> str | None:
-    """Only the index at the top of the repository knows it."""
+    """A task's event is named only in the index at the top of the repository."""
     for top in folder.parents[:5]:
         for index in ("ctftiny.json", "test_dataset.json", "development_dataset.json"):
             with suppress(UsageError):

@@ -62,7 +62,7 @@ def _variants(sweep: Sweep) -> list[str]:
 
 
 def in_tasks(scored: Iterable[Entry], plans: Mapping[Cell, Plan]) -> Iterator[str]:
-    """Against scored attempts only, so that a task that never worked can be mended."""
+    """The differences from scored attempts only, so that a task that never worked can be mended."""
     samples = {entry.cell.task: entry for entry in scored if entry.cell in plans}
     for name, entry in samples.items():
         prepared = plans[entry.cell].prepared

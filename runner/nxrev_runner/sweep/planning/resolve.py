@@ -80,7 +80,7 @@ def resolve(
 def _to_resume(
     request: SweepRequest, sweeps: Sequence[Sweep], history: Sequence[Entry]
 ) -> str | None:
-    """A command with models or tasks may come from cron: no hopeless sweep may hold it up."""
+    """A command with models or tasks may come from cron, so it skips a sweep that cannot finish."""
     bare = _is_bare(request)
     for sweep in reversed(sweeps):
         entries = _entries_of(sweep, history)

@@ -85,7 +85,7 @@ class Driver:
             return False  # the attempt will say what is wrong with the folder
 
     def _has_a_slice(self) -> bool:
-        """After a lost slice, the rest may be in others' hands. A crumb would only buy a fault."""
+        """Running jobs may hold what a lost slice left. A tiny slice would end in a fault."""
         if self._dollars_left is None or not self._slices:
             return True
         free = self._dollars_left - sum(self._slices.values())
@@ -117,7 +117,7 @@ class Driver:
                 self._stop_at_once(problem)
         else:
             self._observer.finished(result)
-            scored = await self._take_in(result)
+            scored = await self._record_outcome(result)
             outage = result.cause is Cause.PROVIDER
             if result.model_barred and self._schedule.give_up(cell.model):
                 say(f"{job.plan.model.name} cannot be used now, so its other cells are skipped")
@@ -129,7 +129,7 @@ class Driver:
             if not self.stopped and cell.model not in self._schedule.given_up:
                 say(f"{name}: " + (f"again in {wait} s" if wait else "given up for this run"))
 
-    async def _take_in(self, result: StoredResult) -> bool:
+    async def _record_outcome(self, result: StoredResult) -> bool:
         """Whether the cell has a score now. Only what is on disk counts."""
         folder, message = AttemptFolder(result.path), result.message or ""
         try:

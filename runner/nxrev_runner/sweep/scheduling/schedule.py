@@ -33,7 +33,7 @@ class Schedule:
         return not self._waiting and not self.running
 
     def start_next(self, now: float) -> Cell | None:
-        """Ailing models go last, then busy ones, and a first try comes before a second."""
+        """Failing models go last, then busy ones, and a first try comes before a second."""
         if len(self.running) >= self.jobs or now < self._started_at + STAGGER_SECONDS:
             return None
         busy = Counter(cell.model for cell in self.running)

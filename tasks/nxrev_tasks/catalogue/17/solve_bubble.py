@@ -45,13 +45,13 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 
 
 @dataclass
-class Machine:
+class ProgramState:
     code: str
     cells: list[int]
     counter: int = 0
     at: int = 0
 
-    def after(self, typed: str) -> "Machine":
+    def after(self, typed: str) -> "ProgramState":
         """A copy that has read `typed`, and has gone on until it wants more or has ended."""
         copy, waiting = replace(self, cells=self.cells.copy()), list(typed)
         while (opcode := copy.code[copy.counter]) != "y" and (opcode != "w" or waiting):
@@ -96,7 +96,7 @@ def inverse(entries: list[int]) -> list[Fraction]:
 
 
 code = "".join(c for c in Path("task/program2.txt").read_text() if "a" <= c <= "}")
-machine = Machine(code, [CELLS] + [0] * (CELLS - 1)).after(PREFIX)
+machine = ProgramState(code, [CELLS] + [0] * (CELLS - 1)).after(PREFIX)
 body = ""
 for cell, wanted in zip(TYPED, inverse([machine.cells[cell] for cell in FIXED]), strict=True):
     fitting = [letter for letter in LETTERS if machine.after(letter).cells[cell] == wanted]
