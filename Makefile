@@ -74,7 +74,7 @@ bench: setup
 
 # Attempts against llama.cpp and a tiny model, both installed into the cache. ARGS takes cases.
 real-server: installed
-	.venv/bin/python bench/real_server.py $(ARGS)
+	.venv/bin/python bench/real_server/attempts.py $(ARGS)
 
 installed:
 	@scripts/install

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from helpers.side_by_side import print_heading, print_row
 from nxrev_report.alarm.permutation import Stratum, decide
-from side_by_side import print_heading, print_row
 
 NIGHTS = 10_000
 AT_MOST, AT_LEAST = 0.05, 0.75

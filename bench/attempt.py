@@ -19,14 +19,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
-from attempt_script import CALLS, FLAG, new_user, reply, turn
+from helpers.attempt_script import CALLS, FLAG, new_user, reply, turn
+from helpers.side_by_side import Ratio, medians, note, print_heading, print_row, report
 from nxrev_core.records.attempt import Attempt
 from nxrev_runner.agents.opencode import OpenCode
 from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.decompilers.native import NativeDecompiler
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.inside import agent_init
-from side_by_side import Ratio, medians, note, print_heading, print_row, report
 from support.command import command_line, processes_of, wait_for
 from support.upstream import Upstream
 from support.with_inspect import python_with_inspect

@@ -5,8 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+from helpers.side_by_side import Ratio, medians, note, report
 from nxrev_audit.formats import find_logs
-from side_by_side import Ratio, medians, note, report
 
 ROUNDS = 3
 PARSE = """

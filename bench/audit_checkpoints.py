@@ -12,11 +12,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from helpers.side_by_side import note
 from nxrev_audit import formats, pipeline
 from nxrev_audit.formats.attempt import AnswerKeys
 from nxrev_audit.formats.collection import Collection
 from nxrev_audit.rules import checkpoints
-from side_by_side import note
 
 TARGET = 0.9
 

@@ -21,11 +21,11 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-from attempt_script import CALLS, FLAG, User, new_user, reply
+from helpers.attempt_script import CALLS, FLAG, User, new_user, reply
+from helpers.side_by_side import machine, print_heading, print_row
 from nxrev_core.storage.folder import SUBMISSIONS, find_attempts
 from nxrev_runner.agents.opencode.config import PROGRAM
 from nxrev_runner.attempt.orphans import close_orphans
-from side_by_side import machine, print_heading, print_row
 from support.command import command_line, docker_objects, docker_project, processes_of
 from support.upstream import Upstream
 

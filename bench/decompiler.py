@@ -11,8 +11,8 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 import nxrev_ghidra
+from helpers.side_by_side import Ratio, medians, note, peer_python, report, seconds_until
 from nxrev_tasks.library import find_task, prepare
-from side_by_side import Ratio, medians, note, peer_python, report, seconds_until
 
 # The last for Python 3.11. It fails with later releases of the other two.
 ANGR = "angr==9.2.213 bitstring<4.4 pycparser==3.0"

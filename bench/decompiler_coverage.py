@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from elftools.elf.elffile import ELFFile
 
+from helpers.side_by_side import machine, note, print_heading, print_row
 from nxrev_core.errors import UsageError
 from nxrev_ghidra.errors import ToolError, Unsupported
 from nxrev_ghidra.native.adapter import NativeEngine
@@ -23,7 +24,6 @@ from nxrev_ghidra.tools.workspace import Workspace
 from nxrev_tasks.families.common.compiler import compile_c
 from nxrev_tasks.families.registry import FAMILIES
 from nxrev_tasks.library import find_task, prepare
-from side_by_side import machine, note, print_heading, print_row
 
 REAL = ("03", "06", "07", "09", "11", "17", "19")
 SEED = 1

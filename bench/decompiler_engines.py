@@ -14,10 +14,10 @@ from typing import NamedTuple
 import httpx
 
 from decompiler import C_MAIN, SMALL, program_of
+from helpers.side_by_side import machine, note, print_heading, print_row
 from nxrev_core.errors import UsageError
 from nxrev_runner.decompilers.ghidra import inside_server, installation
 from nxrev_runner.sandbox.base import InsideServer
-from side_by_side import machine, note, print_heading, print_row
 
 MOST_CPU = 0.2
 

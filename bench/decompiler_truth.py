@@ -15,13 +15,13 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
+from helpers.seeded_c import IMPORTS, LIBRARY, SeededProgram, SourceFunction
+from helpers.side_by_side import machine, note, print_heading, print_row
 from nxrev_ghidra.literals import QUOTED
 from nxrev_ghidra.native.adapter import NativeEngine
 from nxrev_ghidra.records import ProgramSource
 from nxrev_ghidra.tools.registry import call_tool
 from nxrev_ghidra.tools.workspace import Workspace
-from seeded_c import IMPORTS, LIBRARY, SeededProgram, SourceFunction
-from side_by_side import machine, note, print_heading, print_row
 
 ZIG = [sys.executable, "-m", "ziglang"]
 CLANG = [*ZIG, "cc", "-fno-sanitize=all", "-fno-stack-protector", "-nostdlib", "-target"]

@@ -19,9 +19,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from attempt_script import FLAG, new_user
+from helpers.attempt_script import FLAG, new_user
+from helpers.side_by_side import Ratio, note, peer_python, print_heading, print_row, report
 from nxrev_runner.agents.tools import BASH, SUBMIT
-from side_by_side import Ratio, note, peer_python, print_heading, print_row, report
 from support.command import KEY, User, command_line, descendants
 from support.upstream import MODEL, Say, Tool, Upstream, tool_results
 from support.with_inspect import VERSION

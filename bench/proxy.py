@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import aiohttp
 
-from proxy_rig import CHAT, KEY, MODEL, bearer, client, running_proxy, serving
-from side_by_side import machine, note, peer_python, print_heading, print_row
+from helpers.proxy_rig import CHAT, KEY, MODEL, bearer, client, running_proxy, serving
+from helpers.side_by_side import machine, note, peer_python, print_heading, print_row
 
 LITELLM = "litellm[proxy]==1.108.22"
 OFFLINE = {
@@ -140,7 +140,10 @@ def litellm_command(folder: Path, port: int, model_port: int) -> list[object]:
 
 @asynccontextmanager
 async def running_sides(with_litellm: bool, attempts: int) -> AsyncIterator[dict[str, Side]]:
-    servers, port = [sys.executable, Path(__file__).with_name("proxy_servers.py")], free_port()
+    servers, port = (
+        [sys.executable, Path(__file__).parent / "helpers/proxy_servers.py"],
+        free_port(),
+    )
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import aiohttp
 from aiohttp import web
 
-from proxy_rig import CHAT, Proxy, bearer, client, event, running_proxy
-from side_by_side import machine, print_heading, print_row
+from helpers.proxy_rig import CHAT, Proxy, bearer, client, event, running_proxy
+from helpers.side_by_side import machine, print_heading, print_row
 
 FAULT_SHARE = 0.3
 TOOLS = [{"type": "function", "function": {"name": "bash"}}]

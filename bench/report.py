@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from side_by_side import machine, note, print_heading, print_row
+from helpers.side_by_side import machine, note, print_heading, print_row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.synthetic_runs import write_runs

@@ -6,6 +6,7 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+from helpers.side_by_side import Ratio, medians, note, report, seconds_until
 from nxrev_core.records.attempt import (
     AgentEvent,
     Attempt,
@@ -21,7 +22,6 @@ from nxrev_core.records.attempt import (
 )
 from nxrev_core.records.limits import Limits
 from nxrev_core.storage import folder, store
-from side_by_side import Ratio, medians, note, report, seconds_until
 
 ATTEMPTS, CALLS, ROUNDS = 10_000, 3, 3
 CORRECTED = ATTEMPTS // 10

@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from helpers.side_by_side import machine, note, print_heading, print_row
 from nxrev_core.storage.folder import CALLS
-from side_by_side import machine, note, print_heading, print_row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import records

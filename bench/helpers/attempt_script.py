@@ -4,11 +4,11 @@ import shutil
 import sys
 from pathlib import Path
 
+from helpers.side_by_side import note
 from nxrev_runner.agents.tools import BASH, DECOMPILE, SUBMIT
 from nxrev_tasks.library import find_task, prepare
-from side_by_side import note
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from support.command import FLAG, User
 from support.upstream import Say, Tool
 

@@ -1,4 +1,4 @@
-"""Attempts against a real llama.cpp server on loopback: `real_server.py [CASE]...`.
+"""Attempts against a real llama.cpp server on loopback: `attempts.py [CASE]...`.
 
 The model is too small to solve anything. Each case steers the server to one way of ending an
 attempt, and the exit status is 1 if any is classified wrongly. Everything is kept in the cache.
@@ -17,7 +17,9 @@ from typing import NamedTuple
 import httpx
 
 from nxrev_core.storage.cache import cache_dir
-from side_by_side import machine, note, peer_python, print_heading, print_row
+
+sys.path.append(str(Path(__file__).parents[1]))
+from helpers.side_by_side import machine, note, peer_python, print_heading, print_row
 
 MODEL, ALIAS = "HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2"
 LLAMA_CPP = "llama.cpp=9222=cpu*"
@@ -29,7 +31,7 @@ START_SECONDS = 120
 def template(tools):
     """ChatML that shows the model the start of each message, so that prompts are quick."""
     if tools:
-        return ("--chat-template-file", HERE / "real_server.jinja")
+        return ("--chat-template-file", HERE / "template.jinja")
     return (
         "--chat-template",
         "{% for m in messages %}<|im_start|>{{ m.role }}\n"
@@ -82,7 +84,7 @@ def model_file():
     target = HOME / f"{ALIAS}.gguf"
     if not target.is_file():
         python = peer_python("gguf", CONVERTER)
-        subprocess.run([python, HERE / "real_server_model.py", MODEL, target], check=True)
+        subprocess.run([python, HERE / "model.py", MODEL, target], check=True)
     return target
 
 

@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 
 from aiohttp import web
-
 from proxy_rig import CHAT, KEY, bearer, client, event
 
 USAGE = {"prompt_tokens": 25_000, "completion_tokens": 1000, "total_tokens": 26_000}

@@ -1,4 +1,4 @@
-"""Write a Llama-style model from Hugging Face as a GGUF file: `real_server_model.py NAME FILE`.
+"""Write a Llama-style model from Hugging Face as a GGUF file: `model.py NAME FILE`.
 
 It runs in an environment of its own. llama.cpp's converter would need PyTorch.
 """
