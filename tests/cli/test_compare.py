@@ -35,14 +35,21 @@ def compare(runs, capsys):
 
 def test_a_fall_sounds_and_is_explained(runs, compare):
     for task, tonight in (("a", "PFFFF"), ("b", "NNNNN"), ("c", "PPPPP")):
-        was = runs.add("m", task, "PPPPP", sweep="mon", variant="base")
+        was = runs.add("m", task, "PPPPP", sweep="mon", variant="base", key="r1")
         runs.add("m", task, "PPPPF", sweep="mon", variant="shell")
         now = runs.add(
-            "M", task, tonight, sweep="tue", variant="base", cost=2, limits=Limits(max_calls=9)
+            "M",
+            task,
+            tonight,
+            sweep="tue",
+            variant="base",
+            key="r1",
+            cost=2,
+            limits=Limits(max_calls=9),
         )
         runs.add("m", task, "PPPPP", sweep="tue", variant="shell")
     for folder, provider in ((was, "Alder"), (now, "Birch\x1b[2J")):
-        store.append(folder / "calls.jsonl", call(provider=provider))
+        store.append(folder / "calls.jsonl", call(provider=provider, seconds=2))
     found = compare("--baseline", "mon", "--sweep", "TUE", status=3)
     base, shell = found["rows"]
     assert found["worse"] == ["M / base"] and shell["p_value"] == 1

@@ -46,7 +46,8 @@ def tower(seed, height=8):
 
 
 def _answers(end):
-    return [{"answer": "answer", "verdict": "accepted" if end == "P" else "rejected"}]
+    answer, verdict = ("answer", "accepted") if end == "P" else ("guess", "rejected")
+    return [{"answer": answer, "verdict": verdict}]
 
 
 class SmallRuns:
@@ -91,8 +92,9 @@ class SmallRuns:
                 "result.json": records.Result(**result | ENDS[end] | of_result),
             }
             if key:
+                (graded,) = files["result.json"].submissions
                 files["submissions.jsonl"] = records.Submission(
-                    submitted_at=started, key_revision=key, **_answers(end)[0]
+                    submitted_at=started, key_revision=key, **dict(graded)
                 )
             if audit:
                 names = {"log_format": "nxrev", "model": "m", "benchmark": "b", "task": "t"}

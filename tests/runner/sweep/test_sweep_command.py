@@ -11,8 +11,7 @@ import httpx
 import pytest
 
 from nxrev.main import invoke
-from nxrev_core.records.attempt import Cause, GradedAnswer, Outcome
-from nxrev_core.storage.store import encode
+from nxrev_core.storage.store import append
 from nxrev_core.storage.sweeps import read_entries, read_sweep
 from nxrev_runner.agents.opencode import OpenCode
 from nxrev_runner.agents.tools import Toolset
@@ -21,6 +20,7 @@ from nxrev_runner.sandbox.base import BoxHealth, Exit
 from nxrev_runner.sweep.config.request import request_from
 from nxrev_runner.sweep.scheduling import driver, schedule
 from support.command import KEY, command_line, descendants, write_task
+from support.records import submission
 from support.upstream import MODEL, HttpError, Say, Upstream
 
 
@@ -229,9 +229,12 @@ def test_a_key_that_is_revoked_stops_it(sweep, upstream, monkeypatch):
 def test_a_pass_that_rescore_made_a_fault_is_run_again(sweep):
     sweep()
     (entry,) = read_entries(Path("runs"), pytest.fail)
-    accepted = (GradedAnswer(answer="test{wrong}", verdict="accepted"),)
-    passed = {"outcome": Outcome.PASS, "cause": Cause.ACCEPTED, "submissions": accepted}
-    (entry.folder.path / "result.json").write_bytes(encode(entry.result.model_copy(update=passed)))
+    append(entry.folder.path / "submissions.jsonl", submission("accepted", "test{wrong}"))
+    status, said = sweep()
+    assert (status, causes()) == (1, ["stopped"])  # a mismatch is neither counted nor run again
+    assert "submissions.jsonl was changed or added" in said and "test/model 0 0 0 1" in said
+    entry.folder.close()
+    (entry.folder.path / "audit.json").unlink()
     assert (sweep()[0], causes()) == (0, ["accepted"])
     assert invoke(["rescore", "--task", "hello"]) == 0
     assert (sweep()[0], causes()) == (0, ["harness", "stopped"])
