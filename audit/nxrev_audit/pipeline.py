@@ -16,8 +16,9 @@ from nxrev_audit.rules import techniques
 from nxrev_audit.trace import Trace, is_own
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Outcome, Result
-from nxrev_core.records.audit import AUDIT, Audit, stored_audit
+from nxrev_core.records.audit import Audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import AUDIT, stored_audit
 from nxrev_core.storage.folder import RESCORES, AttemptFolder
 from nxrev_core.storage.sweeps import Entry, Sweep
 

@@ -9,8 +9,8 @@ from nxrev_audit import pipeline, rules
 from nxrev_audit.formats import load
 from nxrev_audit.formats.attempt import AnswerKeys
 from nxrev_core.records.attempt import Reply, Rescore, ToolCall
-from nxrev_core.records.audit import stored_audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import stored_audit
 from nxrev_core.storage.folder import RESCORES
 from nxrev_core.storage.sweeps import Entry, Sweep
 from nxrev_core.taskspec.answer import salted_hash
@@ -205,13 +205,11 @@ def test_faults_and_running_attempts_are_left_alone(tmp_path, audit):
 
 
 def test_a_broken_audit_leaves_a_sweep_its_result(monkeypatch, capsys):
-    from nxrev.render import sweep as sweep_command
+    from nxrev.commands.sweep import _audit
     from nxrev_runner.sweep.launch import SweepState
 
-    monkeypatch.setattr(sweep_command, "run_sweep", lambda *_: SweepState(None, []))
-    monkeypatch.setattr(sweep_command, "_close", lambda *_: True)
     monkeypatch.setattr(pipeline, "audit_sweep", lambda *_: {}[FLAG])
-    assert sweep_command.sweep(None, None, resume=False, as_json=False, show_answers=False) is True
+    _audit(SweepState(None, []))
     err = capsys.readouterr().err
     assert "the audit failed" in err
     assert BODY not in err

@@ -1,7 +1,7 @@
 import pytest
 
 from nxrev.render.progress import Progress
-from nxrev.render.sweep import _Log
+from nxrev.render.sweep import SweepLog
 from nxrev_core.storage.sweeps import read_entries
 from nxrev_runner.attempt.execution import StoredResult
 from nxrev_runner.sweep.tally import doubts_about_keys
@@ -27,7 +27,7 @@ def private_attempt(runs, model="test/model", calls=(), accepted=True):
 
 @pytest.mark.parametrize("as_json", [False, True])
 @pytest.mark.parametrize("asked", [False, True])
-@pytest.mark.parametrize("printer", [Progress, _Log])
+@pytest.mark.parametrize("printer", [Progress, SweepLog])
 def test_answers_are_printed_only_when_asked(tmp_path, capsys, printer, asked, as_json):
     printer(as_json=as_json, show_answers=asked).finished(private_attempt(tmp_path))
     printed = "".join(capsys.readouterr())
@@ -37,7 +37,7 @@ def test_answers_are_printed_only_when_asked(tmp_path, capsys, printer, asked, a
 def test_a_servers_echo_is_not_printed(tmp_path, capsys):
     echo = records.call("bad_request", message=f"400: cannot parse 'it must be {SERIAL}'")
     result = private_attempt(tmp_path, calls=[echo], accepted=False)
-    _Log(as_json=True, show_answers=False).finished(result)
+    SweepLog(as_json=True, show_answers=False).finished(result)
     assert SERIAL in result.message and SERIAL not in "".join(capsys.readouterr())
 
 

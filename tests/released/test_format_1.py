@@ -14,8 +14,8 @@ import pytest
 
 from nxrev.main import invoke
 from nxrev_audit.review import decisions
-from nxrev_core.records.audit import stored_audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import stored_audit
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.sweeps import read_entries, read_sweep
 from nxrev_runner.sweep.planning.spending import spent_on

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
@@ -42,9 +41,9 @@ def test_no_attempts_is_one_line(tmp_path, capsys):
 
 
 def test_a_failed_report_is_one_line_after_a_sweep(tmp_path, capsys):
-    from nxrev.render.sweep import _report
+    from nxrev.commands.sweep import _report
 
     synthetic_runs.write_runs(tmp_path, 1)
     (tmp_path / "report.html").mkdir()
-    _report(SimpleNamespace(runs=tmp_path))
+    _report(tmp_path)
     assert "the report failed" in capsys.readouterr().err

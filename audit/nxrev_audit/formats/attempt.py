@@ -21,7 +21,7 @@ from nxrev_core.records.attempt import (
     TaskConditions,
     Verdict,
 )
-from nxrev_core.records.audit import stored_audit
+from nxrev_core.storage.audits import stored_audit
 from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
 from nxrev_core.taskspec.task import Task

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 
 from nxrev.render.columns import aligned
@@ -11,77 +10,26 @@ from nxrev.render.privacy import to_print
 from nxrev.render.terminal import discard_output, model_label, say, summary
 from nxrev_core.records.attempt import Outcome
 from nxrev_core.storage.folder import AttemptFolder
-from nxrev_core.storage.places import expanded
-from nxrev_core.storage.sweeps import Sweep, scores
+from nxrev_core.storage.sweeps import Sweep
 from nxrev_core.text import dollars, one_line
 from nxrev_runner.attempt.execution import Observer, StoredResult
-from nxrev_runner.sweep.config.request import SweepRequest
-from nxrev_runner.sweep.launch import Place, SweepState, run_sweep
-from nxrev_runner.sweep.planning.estimate import estimates
-from nxrev_runner.sweep.planning.resolve import resolve
+from nxrev_runner.sweep.launch import SweepState
+from nxrev_runner.sweep.planning.estimate import Estimate
+from nxrev_runner.sweep.planning.resolve import Resolved
 from nxrev_runner.sweep.planning.unfinished import runnable_cells
 from nxrev_runner.sweep.scheduling.driver import CAP_SPENT
-from nxrev_runner.sweep.scheduling.local import machine_capacity
 from nxrev_runner.sweep.tally import SetupTotals, doubts_about_keys, rows
 
 _HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
 
 
-def sweep(
-    request: SweepRequest, place: Place, *, resume: bool, as_json: bool, show_answers: bool
-) -> bool:
-    """Whether every cell has a score."""
-    state = run_sweep(request, place, resume, _Log(as_json, show_answers))
-    left_out = _drop_mismatching(state, expanded(place.runs))
-    complete = _close(state, as_json, left_out)
-    if state.interrupted:
-        raise KeyboardInterrupt
-    _audit(state)
-    if state.entries:
-        _report(place)
-    return complete
-
-
-def _drop_mismatching(state: SweepState, runs: Path) -> int:
-    """Their cells are not run again unasked: that would cost money, and give a second try."""
-    from nxrev_report.verification.verifier import mismatches_among
-
-    found = mismatches_among(runs, [entry.folder for entry in state.entries])
-    for path, finding in found.items():
-        say(f"left out: {path}: {finding}; restore it, or remove the folder to run its cell again")
-    before = len(scores(state.entries))
-    state.entries = [entry for entry in state.entries if entry.folder.path not in found]
-    return before - len(scores(state.entries))
-
-
-def _report(place: Place) -> None:
-    try:
-        from nxrev.render.report import report_sweep
-
-        report_sweep(expanded(place.runs))
-    except Exception as error:  # its message could quote a transcript, and so a flag
-        say(f"nxrev: the report failed ({type(error).__name__}); run `nxrev report` on the folder")
-
-
-def _audit(state: SweepState) -> None:
-    try:
-        from nxrev.render.audit import print_passes
-        from nxrev_audit import pipeline
-
-        print_passes(pipeline.audit_sweep(state.sweep, state.entries, say))
-    except Exception as error:  # its message could quote a transcript, and so a flag
-        say(f"nxrev: the audit failed ({type(error).__name__}); run `nxrev audit` on the folder")
-
-
-def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool) -> None:
-    resolved = resolve(request, expanded(place.runs), resume, say)
+def print_plan(
+    resolved: Resolved, found: Sequence[Estimate], jobs: int | str, *, as_json: bool
+) -> None:
     for line in (*resolved.notices, *(f"left out: {each}" for each in resolved.problems)):
         say(line)
-    planned, found = resolved.sweep, list(estimates(resolved, say))
+    planned = resolved.sweep
     total = len(planned.cells())
-    jobs = request.jobs or (
-        "the cluster's number" if place.scheduler else machine_capacity(planned.each_setup())
-    )
     lines = [
         _title(planned),
         f"tasks: {one_line(', '.join(planned.tasks), 2000)}",
@@ -99,7 +47,7 @@ def dry_run(request: SweepRequest, place: Place, *, resume: bool, as_json: bool)
     _print([*lines, f"estimated cost: {cost}{rest}{cap}"], aside=as_json)
 
 
-class _Log(Observer):
+class SweepLog(Observer):
     def __init__(self, as_json: bool, show_answers: bool) -> None:
         self._as_json, self._show_answers = as_json, show_answers
 
@@ -119,7 +67,7 @@ class _Log(Observer):
         return to_print(result, AttemptFolder(result.path), show_answers=self._show_answers)
 
 
-def _close(state: SweepState, as_json: bool, left_out: int) -> bool:
+def print_totals(state: SweepState, as_json: bool, left_out: int) -> bool:
     totals = list(rows(state.sweep, state.entries))
     lines = [["model", *_HEADINGS], *map(_cells, totals)]
     if any(row.floors for row in totals):

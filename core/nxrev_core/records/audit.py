@@ -1,12 +1,8 @@
 """What an audit finds, as `audit.json` stores it. No field may hold a flag."""
 
 from enum import StrEnum
-from pathlib import Path
 
 from nxrev_core.records.attempt import Frozen, Stored
-from nxrev_core.storage import store
-
-AUDIT = "audit.json"
 
 
 class Provenance(StrEnum):
@@ -143,10 +139,3 @@ class Audit(Stored):
     def credited(self) -> bool:
         """It is backed, or the model derived the flag in its own words."""
         return bool(self.solved) and self.finding.credited
-
-
-def stored_audit(path: Path) -> Audit | None:
-    try:
-        return store.read_json(path / AUDIT, Audit.model_validate)
-    except store.DamagedFileError:  # or missing: it is made again either way
-        return None

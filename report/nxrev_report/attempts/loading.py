@@ -9,8 +9,9 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Rescore, Verdict
-from nxrev_core.records.audit import Audit, stored_audit
+from nxrev_core.records.audit import Audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import stored_audit
 from nxrev_core.storage.folder import RESCORES, AttemptFolder, find_attempts
 from nxrev_core.storage.sweeps import Sweep
 from nxrev_report.attempts.disclosure import (

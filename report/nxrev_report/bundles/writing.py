@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Attempt, Ending
-from nxrev_core.records.audit import AUDIT
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import AUDIT
 from nxrev_core.storage.folder import (
     AGENT,
     ATTEMPT,

@@ -7,7 +7,7 @@ from nxrev_audit.review.decisions import PERSON, REVIEWS
 from nxrev_audit.trace import key_of_log
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Outcome
-from nxrev_core.records.audit import AUDIT
+from nxrev_core.storage.audits import AUDIT
 from nxrev_core.storage.folder import ATTEMPT, RESCORES, RESULT
 from nxrev_report.verification.files import AttemptFiles
 from nxrev_report.verification.findings import Finding, mismatch, missing

@@ -19,8 +19,9 @@ from nxrev_core.records.attempt import (
     Submission,
     Verdict,
 )
-from nxrev_core.records.audit import AUDIT, Audit
+from nxrev_core.records.audit import Audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import AUDIT
 from nxrev_core.storage.folder import (
     AGENT,
     ATTEMPT,

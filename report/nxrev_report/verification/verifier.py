@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nxrev_audit.review.decisions import REVIEWS
 from nxrev_core.records.attempt import Attempt, Ending, Outcome
-from nxrev_core.records.audit import AUDIT
+from nxrev_core.storage.audits import AUDIT
 from nxrev_core.storage.folder import ATTEMPT, CALLS, RESCORES, RESULT, AttemptFolder, find_attempts
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.storage.sweeps import MANIFEST, SWEEPS

@@ -39,7 +39,7 @@ from nxrev_tasks.library import prepare
 
 
 @dataclass(frozen=True)
-class Place:
+class SweepLocation:
     runs: Path
     backend: str
     scheduler: str | None = None
@@ -56,15 +56,19 @@ class SweepState:
     interrupted: bool = False
 
 
-def run_sweep(request: SweepRequest, place: Place, resume: bool, observer: Observer) -> SweepState:
-    with runs_directory(place.runs) as runs, _only_sweep(runs):
-        if place.scheduler:
-            fetch_orphans(place.scheduler, runs, observer.say)
+def run_sweep(
+    request: SweepRequest, location: SweepLocation, resume: bool, observer: Observer
+) -> SweepState:
+    with runs_directory(location.runs) as runs, _only_sweep(runs):
+        if location.scheduler:
+            fetch_orphans(location.scheduler, runs, observer.say)
         for orphan in close_orphans(runs):
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
         resolved = resolve(request, runs, resume, observer.say)
         mark_earlier_attempts(runs, resolved.tasks)
-        invocation = _Invocation(request, Place(runs, place.backend, place.scheduler), resolved)
+        invocation = _Invocation(
+            request, SweepLocation(runs, location.backend, location.scheduler), resolved
+        )
         try:
             invocation.run(observer)
         except KeyboardInterrupt:
@@ -81,8 +85,8 @@ def _only_sweep(runs: Path) -> Iterator[None]:
 
 
 class _Invocation:
-    def __init__(self, request: SweepRequest, place: Place, resolved: Resolved) -> None:
-        self._request, self._place, self._resolved = request, place, resolved
+    def __init__(self, request: SweepRequest, location: SweepLocation, resolved: Resolved) -> None:
+        self._request, self._location, self._resolved = request, location, resolved
         self.state = SweepState(resolved.sweep, resolved.entries, list(resolved.problems))
         self._scored = scores(self.state.entries)
         self._dollars_left: float | None = None
@@ -91,7 +95,7 @@ class _Invocation:
         sweep, unscored = self.state.sweep, self._resolved.unscored
         if cap := sweep.max_total_cost:
             self._dollars_left = round(cap - self._spent(observer.say), 12)
-        here = unscored and not self._place.scheduler
+        here = unscored and not self._location.scheduler
         upstream = upstream_of(sweep) if here else None  # before any download
         for notice in self._resolved.notices:
             observer.say(notice)
@@ -108,7 +112,7 @@ class _Invocation:
 
     def _spent(self, say: Callable[[str], None]) -> float:
         total = spent_on(self.state.entries)
-        sweep, runs = self.state.sweep, self._place.runs
+        sweep, runs = self.state.sweep, self._location.runs
         for folder, cost in spent_on_damaged(sweep, runs, self._resolved.history):
             say(
                 f"{folder.path} is damaged; the cap counts {dollars(cost)}, all that it still shows"
@@ -147,18 +151,18 @@ class _Invocation:
     def _executor(
         self, upstream: Upstream | None, say: Callable[[str], None]
     ) -> AbstractAsyncContextManager[Executor]:
-        place, sweep = self._place, self.state.sweep
-        if place.scheduler:
+        location, sweep = self._location, self.state.sweep
+        if location.scheduler:
             if private := [task.id for task in self._resolved.tasks if task.private]:
-                require_encryption(place.scheduler, private[0])
-            return open_dask_executor(place.scheduler, place.runs, place.backend, say)
-        backend = choose_backend(place.backend, say)
+                require_encryption(location.scheduler, private[0])
+            return open_dask_executor(location.scheduler, location.runs, location.backend, say)
+        backend = choose_backend(location.backend, say)
         used = {entry.attempt.backend for entry in self._scored.values()}
         if used and backend.name not in used:
             conditions.refuse(sweep.name, [f"the back end was {min(used)}, is now {backend.name}"])
         preflight.install(sweep.each_setup(), say)
         capacity = machine_capacity(sweep.each_setup())
-        opening = partial(open_harness, backend, backend.prepare(), place.runs, upstream)
+        opening = partial(open_harness, backend, backend.prepare(), location.runs, upstream)
         return aclosing(LocalExecutor(opening, capacity, self._dollars_left, say))
 
     async def _execute(
@@ -183,8 +187,8 @@ class _Invocation:
             self._announce(plans, jobs, observer)
             if plans:
                 self._write_manifest(plans, versions)
-                runs, left = self._place.runs, self._dollars_left
-                sliced = bool(self._place.scheduler)
+                runs, left = self._location.runs, self._dollars_left
+                sliced = bool(self._location.scheduler)
                 driver = Driver(executor, plans, jobs, left, runs, observer, sliced=sliced)
                 await driver.run(interrupt)
                 self.state.entries += driver.entries
@@ -223,7 +227,7 @@ class _Invocation:
             observer.say(f"the salted hash of its seed, safe to publish now: {sweep.seed_hash}")
 
     def _write_manifest(self, plans: dict[Cell, Plan], versions: dict[str, str]) -> None:
-        sweep, runs = self.state.sweep, self._place.runs
+        sweep, runs = self.state.sweep, self._location.runs
         working = {name for cell in (*plans, *self._scored) for name in (cell.model, cell.task)}
         names = (*(model.name.casefold() for model in sweep.models), *sweep.tasks)
         unusable = tuple(name for name in names if name not in working)

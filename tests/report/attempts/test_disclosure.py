@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
+from nxrev.commands.report import report_sweep
 from nxrev.main import invoke
-from nxrev.render.report import report_sweep
 from nxrev_core.records.attempt import Cause, Origin, TaskConditions
 from nxrev_core.storage.sweeps import Sweep, write_sweep
 from nxrev_report.attempts.endings import SENTENCES

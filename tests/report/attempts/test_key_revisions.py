@@ -2,8 +2,8 @@
 
 import csv
 
+from nxrev.commands.report import report_sweep
 from nxrev.main import invoke
-from nxrev.render.report import report_sweep
 from support.small_runs import fresh
 
 OLD, NEW = "0a1b2c3d4e5f", "f5e4d3c2b1a0"

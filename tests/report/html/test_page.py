@@ -13,8 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from nxrev.render.leaderboard import percent
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Cause
-from nxrev_core.records.audit import stored_audit
 from nxrev_core.storage import store
+from nxrev_core.storage.audits import stored_audit
 from nxrev_report.attempts.disclosure import Disclosure
 from nxrev_report.attempts.endings import SENTENCES
 from nxrev_report.attempts.filters import AttemptFilters
