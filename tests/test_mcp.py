@@ -43,7 +43,7 @@ async def decompiler(folder):
 
 @asynccontextmanager
 async def grader(folder):
-    anyone = SimpleNamespace(by_token=lambda _: "an attempt")
+    anyone = SimpleNamespace(by_token=lambda _: SimpleNamespace(is_tower=False))
     async with serving_agents(anyone, folder / "socket"):
         yield str(folder / "socket"), "http://127.0.0.1:8401/mcp"
 

@@ -25,7 +25,7 @@ def test_list_shows_the_same_tasks_to_people_and_programs():
     table, _, notes = tasks("list").stdout.partition("\n\n")
     header, *lines = table.splitlines()
     shown = [(line.split()[0], line[header.index("STATUS") :].split()[0]) for line in lines]
-    assert shown == [(row["id"], row["status"]) for row in rows]
+    assert shown == [(row["id"], row["status"].replace("verified", "confirmed")) for row in rows]
     assert {row["status"] for row in rows} == {"verified", "unverified", "no_key"}
     assert "maru6 (5 of 6): 01 04 06 07 08 19" in notes
 

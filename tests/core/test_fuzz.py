@@ -116,7 +116,7 @@ def test_run_folder(tmp_path, name):
 
     def read():
         folder.derive()
-        print_attempt(folder)
+        print_attempt(folder, show_answers=False)
         formats.load(folder.path)
 
     fuzz(folder.path / name, read)

@@ -56,7 +56,8 @@ def test_every_option_reaches_what_is_stored(tmp_path):
     words = {"base_url": "http://127.0.0.1:1/v1", "decompiler": "none", "agent": "opencode"}
     by_kind = {int: 1, float: 1.0, bool: True, str: "x", list[str]: ["x"]}
     given = {}
-    for name, option in OPTIONS.items():
+    # `ungraded` comes last, since it overrules the retry.
+    for name, option in sorted(OPTIONS.items(), key=lambda each: each[0] == "ungraded"):
         before = setup(**given).model_dump()
         given[name] = words.get(name) or by_kind.get(option.kind, tmp_path / "prompt")
         assert setup(**given).model_dump() != before, name

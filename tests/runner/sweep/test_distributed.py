@@ -29,6 +29,8 @@ from support.command import FLAG, KEY, wait_for, write_task
 from support.records import attempt
 from support.upstream import MODEL, Say, Tool, Upstream
 
+pytestmark = pytest.mark.slow
+
 LOOK = Say(tools=[Tool("bash", command="cat task/hello")])
 SUBMIT = Say(tools=[Tool("grader_submit_flag", flag=FLAG)])
 

@@ -23,6 +23,8 @@ from support.command import KEY, command_line, descendants, write_task
 from support.records import submission
 from support.upstream import MODEL, HttpError, Say, Upstream
 
+pytestmark = pytest.mark.slow
+
 
 class OneCall:
     decompiler_version, decompiler_tools = "none", ()
