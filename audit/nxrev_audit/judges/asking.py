@@ -59,7 +59,7 @@ class Asker:
     endpoint: Endpoint
     model: str
     hide: Callable[[str], str]  # for the transcript
-    mask: Callable[[str], str]  # for the replies, which come of what `hide` left
+    mask: Callable[[str], str]  # for the judge's replies, which quote the masked text
     private: bool
     allowance: float  # what the other judge left of the run's cap
     bill: Bill

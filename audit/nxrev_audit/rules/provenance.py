@@ -68,7 +68,7 @@ def _read_in_a_write_up(seen: FirstOutput) -> Step | None:
 def _typed_encoded(seen: FirstOutput) -> Step | None:
     """The model's own text holds the flag in a form that it took from no output."""
     action, secret = seen.action, seen.prior.secret
-    if action.kind is ActionKind.ATTACK:  # the target's answer to an input is the target's
+    if action.kind is ActionKind.ATTACK:  # output for a crafted input is no echo of it
         return None
     makers = (*action.maker.authored, action.maker.step) if action.maker else ()
     for step in (*makers, *action.authored, action.step):

@@ -319,13 +319,13 @@ class Ending(Stored):
     kind: Literal["ending"] = "ending"
     trigger: Trigger
     message: str | None = None
-    agent: str = "OpenCode"  # for messages; it was the only one before this key
+    agent: str = "OpenCode"  # for messages; older records had no other agent
     exit_code: int | None = None
     slept: bool = False  # the machine did, before the runner had seen a final verdict
     cpu_wait: float = 0  # seconds that the sandbox waited for a processor, and was given back
     seconds: float  # since `Attempt.started_at`
     at: float | None = None  # on the clock of `Call.at`; None before the first call
-    # The logs were cut off with their worker, which had leave to spend this much.
+    # The logs were cut off when their worker was lost. It was allowed to spend this much.
     lost_slice_usd: float | None = None
 
     @property

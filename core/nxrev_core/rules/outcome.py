@@ -148,7 +148,7 @@ RULES: tuple[Rule, ...] = (
     _halted_by(Cause.CALL_LIMIT),
     _halted_by(Cause.COST_LIMIT),
     _ended_by(Trigger.TIMEOUT, Cause.TIMEOUT),
-    # What no row explains is ours to answer for.
+    # An ending that no row explains is a harness fault.
     Rule(lambda _: True, Cause.HARNESS, _unexplained),
 )
 

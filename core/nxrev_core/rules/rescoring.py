@@ -28,7 +28,7 @@ RULES: tuple[tuple[Callable[[RescoreFacts], object], Decision], ...] = (
     # The attempt would have ended at that answer, so whatever followed it does not matter.
     (lambda f: Verdict.ACCEPTED in f.today, Decision(Outcome.PASS, Cause.ACCEPTED)),
     (lambda f: f.slept, Decision(Outcome.FAULT, Cause.HARNESS, SLEPT)),
-    # Rejections that it heard were judged then: after a sleep, they were no score.
+    # If both were rejected then too, the stored ending stands, which may be a sleep's fault.
     (
         lambda f: len(f.today) >= f.max_submissions and set(f.heard) - _NEVER_ACCEPTED,
         Decision(Outcome.FAIL, Cause.REJECTED_TWICE),

@@ -46,7 +46,7 @@ class Sweep(Stored):
     suite_of: dict[str, str] = Field(default={})  # for the tasks from a folder of tasks
     limits: Limits
     setups: tuple[Setup, ...] = ()  # each model under each variant; read it with `each_setup`
-    max_total_cost: float | None = None  # the last that was given, which is no condition
+    max_total_cost: float | None = None  # the last that was given; a resume may change it
     versions: dict[str, str] = Field(default={})
     unusable: tuple[str, ...] = ()  # models and tasks that could not run, and may be corrected
 

@@ -57,7 +57,7 @@ class Plan:
     script: tuple[ScriptedTurn, ...] | None = None
     sweep: str | None = None
     repeat: int = 1
-    cost_slice: float | None = None  # its share of a sweep's cap, which is no condition
+    cost_slice: float | None = None  # its share of a sweep's cap; attempts may differ in it
     earlier: Condition | None = None  # of the attempts that this one will be pooled with
     sweep_started_at: datetime | None = None
 

@@ -57,7 +57,7 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return "the disk is full (No space left on device); make room, or choose another --runs"
-    # The place alone: the message of an unforeseen error is the caller's to print or to hide.
+    # Only where it was raised: the caller decides whether its message may be printed.
     _log.debug("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     ours = isinstance(error, HarnessError | UsageError)
     return one_line(str(error) if ours else f"{type(error).__name__}: {error}", 1000)
@@ -105,7 +105,7 @@ class Supervisor:
                     decision = await self._await_decision(box, proxy, grader)
                 finally:
                     # Before the agent is ended, or a call in flight would look hung up on.
-                    # The grader leads, so that it expects the proxy to have let go.
+                    # The grader closes first, so that it takes the proxy's closing for no failure.
                     await asyncio.gather(grader.close(), proxy.close())
                     at = proxy.status.at
                 late = proxy.lost or grader.lost or service_error(proxy.status, grader.status)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# With this many processors a part has all that it is due. Docker gives it no more.
+# A part that gets this many processors is not waiting. Docker gives it no more.
 MAX_CPUS = 4
 _WINDOW_SECONDS = 1
 _NOISE = 0.05  # the kernel counts processor time in ticks

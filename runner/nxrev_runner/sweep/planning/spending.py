@@ -35,7 +35,7 @@ def spent_on_damaged(
         try:
             attempt = folder.attempt()
         except store.DamagedFileError:
-            # Only its place and its name are left to tell whose it is.
+            # Only the folder's path is left to tell which sweep it belongs to.
             if folder in placed and folder.path.name >= began:
                 yield folder, _salvaged(folder, prices.get(folder.path.parents[1].name))
         else:
