@@ -59,7 +59,7 @@ class ContextUse:
             return self._most
         left = self.context - self._prompt(request, _DENSE)
         if left < _AMPLE_TOKENS:
-            # A cautious estimate could cut off a reply that fits. A refusal would give the exact figure.
+            # A cautious estimate could cut off a reply that fits. A refusal gives the exact figure.
             left = self.context - self._prompt(request, _USUAL)
         return min(self._most, max(left, _LEAST_TOKENS))
 
