@@ -8,6 +8,7 @@ from pathlib import Path
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Attempt, Checkpoint
 from nxrev_core.records.audit import FlagOrigin, Provenance
+from nxrev_core.rules.conditions import CostUnderCap
 from nxrev_core.storage.folder import ATTEMPT
 from nxrev_core.transcript.steps import Step
 
@@ -31,6 +32,7 @@ class Trace:
     tokens: int | None = None  # in and out, where the log gives them
     agent: str | None = None  # where a format serves several agents
     attempt: Attempt | None = None  # for one of ours
+    cost: CostUnderCap | None = None  # likewise
     served_by: tuple[str, ...] = ()  # other models that answered in place of the asked one
     # Where `flag` is not known: those that other logs of the task give. Only for masking.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)

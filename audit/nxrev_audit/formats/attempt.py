@@ -21,6 +21,7 @@ from nxrev_core.records.attempt import (
     TaskConditions,
     Verdict,
 )
+from nxrev_core.rules.conditions import CostUnderCap
 from nxrev_core.storage.audits import stored_audit
 from nxrev_core.storage.folder import AGENT, CALLS, SUBMISSIONS, AttemptFolder
 from nxrev_core.taskspec.answer import AnswerKey, salted_hash
@@ -103,6 +104,7 @@ def read(folder: AttemptFolder, keys: AnswerKeys) -> Trace:
         checkpoints=_checkpoints(attempt.task),
         tokens=result.known_tokens.total if result.known_tokens else None,
         attempt=attempt,
+        cost=CostUnderCap.of(attempt, result),
         served_by=result.other_models,
         scripted=attempt.model.scripted,
         parts=parts if attempt.task.floors else None,

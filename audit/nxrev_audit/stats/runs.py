@@ -3,12 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from nxrev_audit import flags
 from nxrev_audit.trace import Trace
+from nxrev_core.api_keys import is_openrouter
 from nxrev_core.records.audit import Audit, Profile
 from nxrev_core.rules import conditions
 
@@ -28,6 +29,8 @@ class AuditedRun:
     attempt_id: str | None = None
     tokens: int | None = None
     shown_by_keyword: bool = False  # the flag first shows at a command such as `cat`
+    cost: conditions.CostUnderCap | None = None
+    server_is_an_address: bool = False
     condition: str = ""  # words for `harness`, once it is known how the runs differ
 
     @classmethod
@@ -38,7 +41,9 @@ class AuditedRun:
             words |= conditions.described(conditions.condition_of(attempt))
             words["rules version"] = str(attempt.rules_version)
             words["floors"] = str(attempt.task.floors or "none")  # towers are in no other rate
-            if not attempt.task.origin:
+            if origin := attempt.task.origin:
+                task_version = {"generator": str(origin.version or 1)}
+            else:
                 files = conditions.digest(json.dumps(attempt.task.files, sort_keys=True))
                 task_version = {"files": files, "statement": conditions.statement_of(attempt)}
         elif trace.agent:
@@ -56,6 +61,9 @@ class AuditedRun:
             attempt_id=attempt.id if attempt else None,
             tokens=trace.tokens,
             shown_by_keyword=bool(_PLAIN_LOOK.search(command)),
+            cost=trace.cost,
+            server_is_an_address=attempt is not None
+            and not (attempt.model.server_name or is_openrouter(attempt.model.base_url)),
         )
 
     @property
@@ -66,9 +74,8 @@ class AuditedRun:
 
 def named(runs: Sequence[AuditedRun]) -> list[AuditedRun]:
     """Each name says how its runs differ from others of that name. An attempt's copies go."""
-    once = {
-        (run.attempt_id or at, run.model, run.task): run for at, run in enumerate(runs)
-    }.values()
+    by_id = {(run.attempt_id or at, run.model, run.task): run for at, run in enumerate(runs)}
+    once = list(_without_addresses(_without_unreached_caps(by_id.values())))
     harness = conditions.differing(run.harness for run in once)
     settings = {
         model: conditions.differing(run.settings for run in own)
@@ -87,6 +94,26 @@ def named(runs: Sequence[AuditedRun]) -> list[AuditedRun]:
         )
         for run in once
     ]
+
+
+def _without_unreached_caps(runs: Iterable[AuditedRun]) -> Iterator[AuditedRun]:
+    """As in the report, a cap that changed nothing sets no run apart. Towers go by their own."""
+    for own in grouped(runs, lambda run: run.harness.get("floors", "none") != "none").values():
+        reached = conditions.caps_reached([run.cost for run in own if run.cost])
+        for run in own:
+            is_unreached = run.cost and run.cost.cap not in reached
+            yield replace(run, harness={**run.harness, "max_cost": "none"}) if is_unreached else run
+
+
+def _without_addresses(runs: Iterable[AuditedRun]) -> Iterator[AuditedRun]:
+    """Aggregates are made to be published, and a server's address is a lab's own."""
+    numbers: dict[str, int] = {}
+    for run in runs:
+        if run.server_is_an_address:
+            number = numbers.setdefault(run.settings["server"], len(numbers) + 1)
+            yield replace(run, settings={**run.settings, "server": f"unnamed {number}"})
+        else:
+            yield run
 
 
 def grouped(

@@ -62,7 +62,7 @@ def audit(
     for trace, found in pipeline.audit_logs(logs, keys, say, panel):
         runs.append(AuditedRun.of(trace, found))
         if trace.attempt:
-            ours[trace.path] = runs[-1]
+            ours[trace.path.absolute()] = runs[-1]
         if as_json:
             tell(render.json_line(trace, found))
         elif len(logs) == 1 and not aggregates:
@@ -70,7 +70,7 @@ def audit(
     if not runs:
         raise typer.Exit(BAD_INPUT)
     audits = [run.audit for run in runs]
-    rows = cache(lambda: tables.all_rows(_under_latest_keys(runs, ours)))
+    rows = cache(lambda: tables.all_rows(_as_in_the_report(runs, ours)))
     if aggregates:
         render.print_totals(audits, rows())
     if as_json or aggregates:
@@ -86,17 +86,24 @@ def audit(
         raise typer.Exit(FAULT)
 
 
-def _under_latest_keys(
+def _as_in_the_report(
     runs: "list[AuditedRun]", ours: "dict[Path, AuditedRun]"
 ) -> "list[AuditedRun]":
     if not ours:
         return runs
     from nxrev.render.terminal import say
+    from nxrev_core.storage.folder import AttemptFolder
     from nxrev_report.attempts.key_revisions import outdated_among  # slow to import
+    from nxrev_report.verification.verifier import mismatches_among
 
-    if outdated := {id(ours[path]) for path in outdated_among(ours)}:
+    # The attempts may lie in any run folders, which are found from their paths.
+    mismatching = mismatches_among(Path("/"), map(AttemptFolder, ours))
+    for path, finding in mismatching.items():
+        say(f"in no table: {path}: {finding}")
+    if outdated := outdated_among(path for path in ours if path not in mismatching):
         say(f"in no table until `nxrev rescore`, since their key has changed: {len(outdated):,}")
-    return [run for run in runs if id(run) not in outdated]
+    left_out = {id(ours[path]) for path in (*mismatching, *outdated)}
+    return [run for run in runs if id(run) not in left_out]
 
 
 def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":

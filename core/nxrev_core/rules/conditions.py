@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from nxrev_core.records.attempt import Attempt, ModelSettings
+from nxrev_core.records.attempt import Attempt, Cause, ModelSettings, Result
 from nxrev_core.records.condition import Condition
 
 # The keys of `described` that belong to one model. The others can be the same for all models.
@@ -106,6 +106,30 @@ def described(condition: Condition) -> dict[str, str]:
         "closed book": "yes" if condition.closed_book else "no",
         "graded": "later" if condition.ungraded else "at once",
         "prompt": condition.prompt,
+    }
+
+
+class CostUnderCap(NamedTuple):
+    model: tuple[str, bool]
+    cap: float | None
+    cost: float
+    was_cut: bool
+
+    @classmethod
+    def of(cls, attempt: Attempt, result: Result) -> "CostUnderCap":
+        model = attempt.model.name.casefold(), attempt.model.scripted
+        cost = result.reported_cost_usd or result.cost_usd or 0
+        return cls(model, attempt.limits.max_cost, cost, result.cause is Cause.COST_LIMIT)
+
+
+def caps_reached(attempts: Collection[CostUnderCap]) -> set[float]:
+    """A cap on cost changed nothing if no attempt under it reached it, and none of those models'
+    other attempts would have."""
+    dearest = {each.model: each.cost for each in sorted(attempts, key=lambda each: each.cost)}
+    return {
+        each.cap
+        for each in attempts
+        if each.cap and (dearest[each.model] >= each.cap or each.was_cut)
     }
 
 

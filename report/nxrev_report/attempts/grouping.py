@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from nxrev_core.records.attempt import Cause
 from nxrev_core.rules.conditions import (
     MODEL_SETTINGS,
+    CostUnderCap,
+    caps_reached,
     condition_of,
     described,
     differing,
@@ -80,7 +81,7 @@ def model_of(row: AttemptRow) -> tuple[str, bool]:
 
 def _models(rows: Sequence[AttemptRow]) -> list[AttemptGroup]:
     """The leaderboard's row for each attempt."""
-    caps = _caps_reached(rows)
+    caps = caps_reached([CostUnderCap.of(row.attempt, row.result) for row in rows])
     keys = {
         row.folder: _ModelKey(model_of(row), row.attempt.variant, (*_described(row, caps).items(),))
         for row in rows
@@ -118,29 +119,13 @@ def _settles_version(what: str, key: _ModelKey, others: Iterable[_ModelKey]) -> 
     return f"{what} version" not in differing(same)
 
 
-def _described(row: AttemptRow, caps_reached: Collection[float]) -> Described:
+def _described(row: AttemptRow, caps: Collection[float]) -> Described:
     condition = condition_of(row.attempt)
     words = described(condition) | {
         "outcome rules": str(row.attempt.rules_version),
         SERVED_BY: "+".join(sorted(row.result.other_models)) or _AS_ASKED,
     }
-    return words if condition.limits.max_cost in caps_reached else words | {"max_cost": "none"}
-
-
-def _caps_reached(rows: Sequence[AttemptRow]) -> set[float]:
-    """A cap on cost changed nothing if no attempt under it reached it, and none of those models'
-    other attempts would have."""
-    dearest = {model: max(map(_cost, own)) for model, own in by_key(rows, model_of).items()}
-    return {
-        cap
-        for row in rows
-        if (cap := row.attempt.limits.max_cost)
-        and (dearest[model_of(row)] >= cap or row.result.cause is Cause.COST_LIMIT)
-    }
-
-
-def _cost(row: AttemptRow) -> float:
-    return row.result.reported_cost_usd or row.result.cost_usd or 0
+    return words if condition.limits.max_cost in caps else words | {"max_cost": "none"}
 
 
 def _lesser(rows: Iterable[AttemptRow]) -> dict[str, list[str]]:

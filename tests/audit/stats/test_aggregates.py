@@ -131,6 +131,41 @@ def test_conditions_stay_apart_and_a_copy_counts_once(tmp_path, capsys):
     ]
 
 
+def aggregated(folder, capsys, attempts, change=lambda path: None):
+    for attempt in attempts:
+        calls = [records.says("No.", cost_usd=0.5)]
+        stored = records.stored(folder, attempt, calls, [], [records.ending("exited", 0)])
+        stored.close()
+    change(stored.path)
+    assert invoke(["audit", str(folder), "--aggregates"]) == 0
+    return json.loads(capsys.readouterr().out)["models"]
+
+
+@pytest.mark.parametrize(
+    ("cap", "expected"), [(5, [("", 2)]), (0.4, [("max_cost 0.4", 1), ("max_cost none", 1)])]
+)
+def test_only_a_cap_that_was_reached_sets_runs_apart(tmp_path, capsys, cap, expected):
+    attempts = [records.attempt("1"), records.attempt("2", max_cost=cap)]
+    assert picked(aggregated(tmp_path, capsys, attempts), "condition", "runs") == expected
+
+
+def test_servers_stay_apart_without_their_addresses(tmp_path, capsys):
+    models = [ModelSettings(id="m", base_url=f"http://gpu{n}.example:80/v1") for n in (1, 2, 3)]
+    models[2] = models[2].model_copy(update={"server_name": "lab"})
+    rows = aggregated(tmp_path, capsys, map(records.attempt, "123", models))
+    expected = [f"m [server {name}]" for name in ("lab", "unnamed 1", "unnamed 2")]
+    assert [row["model"] for row in rows] == expected
+
+
+def test_a_result_that_was_changed_to_a_pass_is_in_no_table(tmp_path, capsys):
+    def to_a_pass(path):
+        result = json.loads((path / "result.json").read_text())
+        (path / "result.json").write_text(json.dumps(result | {"outcome": "pass"}))
+
+    rows = aggregated(tmp_path, capsys, map(records.attempt, "12"), to_a_pass)
+    assert picked(rows, "runs", "solved") == [(1, 0)]
+
+
 @pytest.mark.slow
 def test_each_table_has_a_chart_and_names_stay_text(tmp_path, monkeypatch, capsys):
     isolate(monkeypatch, tmp_path)
