@@ -36,6 +36,11 @@ def print_plan(
         f"{total} cells, {total - len(resolved.unscored)} scored, "
         f"{sum(each.cells for each in found)} attempts to run, {jobs} at a time",
     ]
+    if any(task.floors for task in resolved.tasks):
+        # A salt that is not stored yet will be another when the sweep starts.
+        known_hash = resolved.stored and planned.seed_hash
+        later = "printed before the first attempt, since a dry run has no salt"
+        lines.append(f"the salted hash of its seed: {known_hash or later}")
     for each in found:
         name = model_label(each.setup.name, each.setup.model.scripted)
         cost = "cost unknown" if each.dollars is None else f"about {dollars(each.dollars)}"

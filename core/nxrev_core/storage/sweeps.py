@@ -29,6 +29,10 @@ class Cell(NamedTuple):
     def of(cls, who: Setup | Attempt, task: str, repeat: int) -> "Cell":
         return cls(who.model.name.casefold(), task, repeat, who.variant and who.variant.casefold())
 
+    @property
+    def model_and_variant(self) -> tuple[str, str | None]:
+        return self.model, self.variant
+
     def belongs_to(self, setup: Setup) -> bool:
         return self == Cell.of(setup, self.task, self.repeat)
 

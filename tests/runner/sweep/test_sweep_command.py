@@ -1,6 +1,7 @@
 """The command over the real services. A stand-in for the agent makes one call and leaves."""
 
 import asyncio
+import hashlib
 import os
 import signal
 import threading
@@ -343,3 +344,25 @@ def test_what_bars_one_model_stops_only_that_model(sweep, upstream):
     status, said = sweep("--model test/other --repeats 2")
     assert (status, sorted(causes())) == (1, ["provider", "stopped", "stopped"])
     assert "test/model cannot be used now" in said and "check the key" not in said
+
+
+def test_a_variant_that_overflows_at_once_does_not_stop_the_others(sweep, upstream):
+    overflow = HttpError(400, "This model's maximum context length is 4096 tokens.")
+    upstream.steps = [lambda body: overflow if body.get("temperature") else Say("No idea.")]
+    Path("s.toml").write_text("variants = [{name = 'hot', temperature = 1}, {name = 'base'}]")
+    status, said = sweep("s.toml --repeats 2")
+    assert (status, sorted(causes())) == (1, ["harness", "stopped", "stopped"])
+    assert "test/model [hot] cannot be used now" in said
+    assert "their model or task cannot run" in said
+
+
+def test_the_hash_of_a_towers_seed_comes_first_and_is_as_the_docs_say(sweep, upstream):
+    upstream.steps = [Say("No idea.")]
+    what = f"--model {MODEL} --task tower-1x1 --name n"
+    assert "a dry run has no salt" in sweep("--dry-run", what)[1]
+    _, said = sweep("", what)
+    stored = read_sweep(Path("runs"), "n")
+    expected = hashlib.sha256(f"{stored.seed_salt}:{stored.seed}".encode()).hexdigest()
+    assert said.index(expected) < said.index(" attempt ")
+    assert stored.seed_salt not in said
+    assert expected in sweep("--dry-run", what)[1]

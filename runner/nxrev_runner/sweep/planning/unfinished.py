@@ -19,9 +19,14 @@ def open_cells(sweep: Sweep, entries: Sequence[Entry]) -> list[Cell]:
 def runnable_cells(sweep: Sweep, entries: Sequence[Entry]) -> list[Cell]:
     """The open cells whose model and task worked when the sweep last tried them."""
     in_order = sorted(entries, key=lambda each: each.attempt.started_at)
-    latest = {each.cell.model: each.result for each in in_order}
-    lost = {*sweep.unusable, *(model for model, result in latest.items() if result.model_barred)}
-    return [cell for cell in open_cells(sweep, entries) if not {cell.model, cell.task} & lost]
+    latest = {each.cell.model_and_variant: each.result for each in in_order}
+    barred = {who for who, result in latest.items() if result.model_barred}
+    return [
+        cell
+        for cell in open_cells(sweep, entries)
+        if cell.model_and_variant not in barred
+        and {cell.model, cell.task}.isdisjoint(sweep.unusable)
+    ]
 
 
 def was_cut_short_tonight(sweep: Sweep, entries: Sequence[Entry], now: datetime) -> bool:

@@ -119,14 +119,14 @@ class Driver:
             self._observer.finished(result)
             scored = await self._record_outcome(result)
             outage = result.cause is Cause.PROVIDER
-            if result.model_barred and self._schedule.give_up(cell.model):
-                say(f"{job.plan.model.name} cannot be used now, so its other cells are skipped")
+            if result.model_barred and self._schedule.give_up(cell):
+                say(f"{job.plan.setup.name} cannot be used now, so its other cells are skipped")
         self._slices.pop(cell, None)
         if scored:
             self._schedule.scored(cell, rate_limited=bool(watcher.rate_limited))
         else:
             wait = self._schedule.faulted(cell, time.monotonic(), outage=outage)
-            if not self.stopped and cell.model not in self._schedule.given_up:
+            if not self.stopped and cell.model_and_variant not in self._schedule.given_up:
                 say(f"{name}: " + (f"again in {wait} s" if wait else "given up for this run"))
 
     async def _record_outcome(self, result: StoredResult) -> bool:
