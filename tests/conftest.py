@@ -58,5 +58,8 @@ def no_isolation(tmp_path_factory, monkeypatch):
 def pytest_collection_modifyitems(items):
     """Whatever starts a sandbox or a container is slow, and needs no mark of its own."""
     for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "docker" in item.fixturenames or parameters.get("backend") == "docker":
+            item.add_marker(pytest.mark.engine)
         if item.path.is_relative_to(E2E) or {"backend", "docker"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

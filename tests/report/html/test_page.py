@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree import ElementTree
 
@@ -12,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from nxrev.render.leaderboard import percent
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import Cause
+from nxrev_core.records.attempt import Cause, Rescore, Verdict
+from nxrev_core.rules.rescoring import rescored
 from nxrev_core.storage import store
 from nxrev_core.storage.audits import stored_audit
 from nxrev_report.attempts.disclosure import Disclosure
@@ -59,7 +61,11 @@ def write_everything(runs):
     (first.path / "audit.json").write_bytes(store.encode(reviewed))
     small = SmallRuns(runs)
     failed = next(each for each in others if each.result().cause is Cause.REJECTED_TWICE)
-    small.rescore(failed.path, "P", "1")
+    result = failed.result()
+    passed = rescored(result, result.submissions, [Verdict.REJECTED, Verdict.ACCEPTED], 2)
+    verdict = passed.model_dump(include={"outcome", "cause", "submissions"})
+    line = Rescore(rescored_at=datetime.now(UTC), key_revision="corrected", **verdict)
+    store.append(failed.path / "rescores.jsonl", line)
     for seed in (1, 2):
         small.climb({"id": MARKUP, "scripted": True}, tower(seed), seed + 4)
     cedar = {"id": "scripted/cedar-mini", "scripted": True}
@@ -148,7 +154,7 @@ def test_a_reader_sorts_and_filters_the_leaderboard(tab, report):
     expect(column(board, 3).locator("strong")).to_have_text(rates)
     expect(board.locator(".notice li")).to_have_text(list(report.notes))
     expect(board).to_contain_text("100.0% without them")
-    assert "verified" not in tab.locator("main").inner_text().lower()
+    assert "verified" not in tab.locator("main").inner_text().lower().replace("not verified", "")
 
     priced = [row for row in report.leaderboard if row.cost_per_solve is not None]
     dearest = [row.name for row in sorted(priced, key=lambda row: -row.cost_per_solve)]

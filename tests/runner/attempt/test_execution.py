@@ -17,7 +17,7 @@ from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
 from nxrev_runner.attempt.services import open_harness
 from nxrev_runner.interrupt import Interrupt
 from nxrev_runner.sandbox import choose_backend
-from nxrev_runner.sandbox.base import Exit
+from nxrev_runner.sandbox.base import BoxHealth, Exit
 from nxrev_tasks.library import find_task, prepare
 from support.command import write_task
 
@@ -47,6 +47,9 @@ class StandIn:
             yield item
         if self.death:
             await asyncio.Event().wait()
+
+    def health(self):
+        return BoxHealth()
 
     async def failure(self):
         return self.death or await asyncio.Event().wait()

@@ -58,7 +58,11 @@ _SCRIPTS = {
     "usr/bin/egrep": '#!/bin/bash\nexec grep -E "$@"\n',
     "usr/bin/which": '#!/bin/bash\ntype -P "$@"\n',
     layout.SHELL[1:]: f'#!/bin/bash\nexec {" ".join(layout.python_command("shell_client"))} "$@"\n',
-    f"{layout.WRAPPERS[1:]}/rg": f'#!/bin/bash\nexec {layout.SHELL} -c "rg ${{*@Q}}"\n',
+    # A search from the root leaves out /proc, whose page maps would use up the time limit.
+    f"{layout.WRAPPERS[1:]}/rg": (
+        "#!/bin/bash\n[[ $PWD == / ]] && set -- '--glob=!/proc' \"$@\"\n"
+        f'exec {layout.SHELL} -c "rg ${{*@Q}}"\n'
+    ),
 }
 _FILES = {
     "etc/passwd": f"agent:x:1000:1000::{layout.WORK}:/bin/bash\n",
