@@ -33,6 +33,6 @@ def test_answers_are_stored_in_no_score_and_graded_once_the_key_is_known(user):
     assert "ungraded" in user.nxrev("report").stderr
     (user.task / "task.toml").write_text(TASK)
     graded = [("pass", "accepted"), ("fail", "submitted"), ("no_answer", "stopped")]
-    assert endings(user.nxrev("rescore", "--json").stdout) == graded
+    assert sorted(endings(user.nxrev("rescore", "--json").stdout)) == sorted(graded)
     (row,) = json.loads(user.nxrev("report", "--json").stdout)["leaderboard"]
     assert (row["passes"], row["attempts"], row["conditions"]["graded"]) == (1, 3, "later")

@@ -32,7 +32,7 @@ from nxrev_runner.sweep.dask.cluster import require_encryption
 from nxrev_runner.sweep.dask.distributed import fetch_orphans, open_dask_executor
 from nxrev_runner.sweep.planning.resolve import Resolved, resolve, upstream_of
 from nxrev_runner.sweep.planning.spending import spent_on, spent_on_damaged
-from nxrev_runner.sweep.scheduling.driver import Driver
+from nxrev_runner.sweep.scheduling.driver import CAP_SPENT, Driver
 from nxrev_runner.sweep.scheduling.executor import Executor
 from nxrev_runner.sweep.scheduling.local import LocalExecutor, machine_capacity
 from nxrev_tasks.library import prepare
@@ -103,6 +103,16 @@ class _Invocation:
         conditions.refuse(sweep.name, conditions.in_tasks(self._scored.values(), plans))
         plans = {cell: plans[cell] for cell in unscored if cell in plans}
         plans = conditions.with_earlier_conditions(self._scored.values(), plans)
+        stored = self._resolved.stored
+        # Cron's later starts need no services to find that out. A new cap is still to be stored.
+        if (
+            plans
+            and stored
+            and stored.max_total_cost == cap
+            and cap
+            and (self._dollars_left or 0) <= 0
+        ):
+            self.state.stopped, plans = CAP_SPENT, {}
         if not plans:
             self._announce(plans, 0, observer)
             return

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import threading
 import time
 
 from nxrev_core.records.attempt import Outcome
@@ -23,7 +24,8 @@ def arguments(user, upstream, repeats):
 def test_a_killed_sweep_resumes_to_one_score_in_each_cell(tmp_path):
     user, chance = User(tmp_path.resolve(), "local"), random.Random(6)
     finished = {}
-    with Upstream(Say(tools=[Tool(SUBMIT, flag=FLAG)])) as upstream:
+    first_kill_done = threading.Event()  # until then no reply ends, so that kill cuts an attempt
+    with Upstream(Say(tools=[Tool(SUBMIT, flag=FLAG)], gate=first_kill_done)) as upstream:
         command = arguments(user, upstream, 4)
         # Each kill comes a seeded while after a landmark, so a slow machine meets the same phases.
         landmarks = (
@@ -37,6 +39,7 @@ def test_a_killed_sweep_resumes_to_one_score_in_each_cell(tmp_path):
                 wait_for(lambda: landmark() > before or process.poll() is not None)  # noqa: B023
                 time.sleep(chance.uniform(0, 0.4))
                 process.kill()
+            first_kill_done.set()
             for folder in find_attempts(user.runs):
                 if folder.finished:
                     finished.setdefault(folder, (folder.result(), list(folder.calls())))

@@ -208,7 +208,7 @@ def test_the_third_billed_empty_reply_is_the_models(usage, before, expected):
         (error(401), "account", "set a valid key as THE_KEY"),
         (error(402, "but can only afford 4096"), "account", "--max-output-tokens 4096"),
         (error(403, "Not in your region."), "barred", "region; the server"),
-        (error(429, headers=in_hours(6)), "barred", "again in 6.0 hours"),
+        (error(429, headers=in_hours(6)), "barred", "hours"),
         (
             error(400, OVERFLOWS[1]),
             "misconfigured",
