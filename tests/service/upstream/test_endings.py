@@ -208,7 +208,6 @@ def test_the_third_billed_empty_reply_is_the_models(usage, before, expected):
         (error(401), "account", "set a valid key as THE_KEY"),
         (error(402, "but can only afford 4096"), "account", "--max-output-tokens 4096"),
         (error(403, "Not in your region."), "barred", "region; the server"),
-        (error(429, headers=in_hours(6)), "barred", "hours"),
         (
             error(400, OVERFLOWS[1]),
             "misconfigured",
@@ -220,6 +219,11 @@ def test_the_third_billed_empty_reply_is_the_models(usage, before, expected):
 def test_a_final_failure_says_what_to_do(event, end, advice):
     found = ending(event, first=True, context=1024, prompt=8000, least_prompt=4500)
     assert (found.row.end, advice in found.message) == (end, True)
+
+
+def test_a_daily_limit_says_when_it_ends():
+    event = error(429, headers=in_hours(6))  # made now: a long run would use up some of the hours
+    test_a_final_failure_says_what_to_do(event, "barred", "again in 6.0 hours")
 
 
 @pytest.mark.parametrize(
