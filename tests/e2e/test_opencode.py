@@ -46,6 +46,13 @@ REPLIES = [
         (patch("Add File: mine"), "Success"),
         (patch("Add File: /proc/self/fd/1"), "closed to this tool"),
         (patch("Update File: long"), "too large"),
+        # Each needs the one before it, whichever kind of tool that is, and even if one fails.
+        (bash("sleep 0.5; cp /usr/bin/true late"), "no output"),
+        (Tool("ghidra_import_program", binary_path="/work/late"), "Imported"),
+        (Tool("ghidra_get_bytes", target="absent"), ""),
+        (Tool("glob", pattern="lat?"), "/work/late"),
+        (patch("Add File: last"), "Success"),
+        (bash("cat last"), "new"),
     ],
     [(bash(f"{FILL}; truncate -s -200K {OUTPUT}/3"), "No space left")],
     [(bash("seq 900000"), "")],  # a stray error, which makes OpenCode's status 1

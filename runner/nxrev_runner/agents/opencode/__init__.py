@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError
 from nxrev_core.records.attempt import Attempt, Json
+from nxrev_core.rules.conditions import digest
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
 from nxrev_runner.agents.opencode import config, opencode_binary
@@ -17,7 +18,7 @@ from nxrev_runner.sandbox.base import Exit, Launch
 class OpenCode:
     name = "opencode"
     title = "OpenCode"
-    version = opencode_binary.VERSION
+    version = f"{opencode_binary.VERSION}+plugin.{digest(config.PLUGIN)}"
     memory = 1 << 30
     attempts_per_core = 1
     self_test = Launch((config.PROGRAM, "--version"), config.ENVIRONMENT, "")
@@ -27,7 +28,7 @@ class OpenCode:
 
     def install(self, say: Callable[[str], None]) -> Path:
         if not self._binary.is_file():
-            say(f"downloading OpenCode {self.version}")
+            say(f"downloading OpenCode {opencode_binary.VERSION}")
             try:
                 opencode_binary.download(self._binary)
             except opencode_binary.DownloadError as error:
@@ -58,4 +59,4 @@ class OpenCode:
 
     @property
     def _binary(self) -> Path:
-        return cache_dir() / f"opencode-{self.version}-{platform.machine()}" / "opencode"
+        return cache_dir() / f"opencode-{opencode_binary.VERSION}-{platform.machine()}" / "opencode"

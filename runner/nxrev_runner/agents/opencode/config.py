@@ -10,6 +10,7 @@ from nxrev_runner.sandbox.base import GHIDRA_URL, GRADER_URL, PROXY_URL, SHELL, 
 from nxrev_runner.sandbox.inside import layout
 
 PROGRAM = f"{layout.AGENTS}/opencode/opencode"
+PLUGIN = files(__package__).joinpath("plugin.js").read_text("utf-8")
 
 # The servers have limits of their own, and the runner has the clock. Whatever this says,
 # OpenCode hangs up on an MCP server after 300 s of silence.
@@ -18,7 +19,7 @@ _MCP_TIMEOUT_MS = 3_600_000
 _UNKNOWN_CONTEXT = 1_000_000
 # The model's key in the configuration. OpenCode drops those with some real ids as keys.
 _ALIAS = "model"
-_PLUGIN = f"{layout.HOME}/plugin.js"
+_PLUGIN_PATH = f"{layout.HOME}/plugin.js"
 # The mounts hide all that is secret. This list keeps the file tools off OpenCode's own state, and
 # off /dev and /proc, where they could hang or write events. The shell needs no such list.
 _OPEN_FOLDERS = (
@@ -76,7 +77,7 @@ def launch_for(attempt: Attempt, token: str, tools: Toolset) -> Launch:
             "OPENCODE_CONFIG_CONTENT": json.dumps(_config(attempt, token, output, tools)),
         },
         prompt=attempt.prompt,
-        files={_PLUGIN: files(__package__).joinpath("plugin.js").read_text("utf-8")},
+        files={_PLUGIN_PATH: PLUGIN},
     )
 
 
@@ -115,7 +116,7 @@ def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
             **({"ghidra": server | {"url": GHIDRA_URL}} if tools.decompiler else {}),
         },
         "shell": SHELL,
-        "plugin": [[f"file://{_PLUGIN}", plugin_options]],
+        "plugin": [[f"file://{_PLUGIN_PATH}", plugin_options]],
         "permission": {"*": "deny"},
         # Both would spend the budget on calls that the model did not choose to make.
         "agent": {"title": {"disable": True}},

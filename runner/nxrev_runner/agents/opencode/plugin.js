@@ -1,5 +1,6 @@
-// Runs inside OpenCode. It leaves the time limit of a command to the shell, and keeps the file
-// tools, which work in OpenCode's own process, from what could hang or mislead that process.
+// Runs inside OpenCode. It runs a reply's tool calls in order, leaves the time limit of a command to
+// the shell, and keeps the file tools, which work in OpenCode's own process, from what could hang
+// or mislead that process. Any change to this file makes a new version of the agent.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 
@@ -16,7 +17,18 @@ function pathsOf(tool, { filePath, patchText }) {
 }
 
 export default async ({ directory }, { permission, openFolders, timeoutVariable }) => {
-  const timeouts = new Map();
+  const lastInQueue = {};
+  const endOf = new Map(); // by a call's id, which OpenCode makes unique within a reply
+  let restoreTimeout;
+
+  // OpenCode starts all the calls of a reply at once, in the reply's order. Submissions have their
+  // own queue, so that a slow command cannot hold an answer back until the attempt is over.
+  function awaitTurn(tool, callID) {
+    const queue = tool.startsWith("grader_") ? "submissions" : "others";
+    const previous = lastInQueue[queue];
+    lastInQueue[queue] = new Promise((end) => endOf.set(callID, end));
+    return previous;
+  }
 
   function guard(tool, path) {
     if (path !== "/" && !openFolders.some((folder) => `${path}/`.startsWith(`${folder}/`))) {
@@ -35,19 +47,27 @@ export default async ({ directory }, { permission, openFolders, timeoutVariable 
     },
 
     async "tool.execute.before"({ tool, callID }, { args }) {
+      await awaitTurn(tool, callID);
       for (const path of pathsOf(tool, args)) guard(tool, resolve(directory, path));
       const { timeout } = args;
       if (tool === "bash" && (timeout === undefined || (Number.isInteger(timeout) && timeout > 0))) {
-        timeouts.set(callID, [...(timeouts.get(callID) ?? []), [args, timeout]]);
         args.timeout = NEVER_MS;
+        restoreTimeout = (env) => {
+          if (timeout === undefined) delete args.timeout;
+          else env[timeoutVariable] = String((args.timeout = timeout));
+        };
       }
     },
 
     // By now OpenCode has read the arguments. The history must keep those that the model wrote.
-    async "shell.env"({ callID }, { env }) {
-      const [args, timeout] = timeouts.get(callID)?.shift() ?? [{}];
-      if (timeout === undefined) delete args.timeout;
-      else env[timeoutVariable] = String((args.timeout = timeout));
+    async "shell.env"(_, { env }) {
+      restoreTimeout?.(env);
+    },
+
+    // Not "tool.execute.after", which OpenCode skips for a call that fails.
+    event({ event }) {
+      const part = event.properties?.part;
+      if (["completed", "error"].includes(part?.state?.status)) endOf.get(part.callID)?.();
     },
   };
 };
