@@ -395,7 +395,7 @@ class Result(Stored):
     tool_failures: ToolFailures = ToolFailures()
     rules_version: int = 1
     other_models: tuple[str, ...] = ()  # those that served counted calls in place of `model`
-    model_barred: bool = False  # a fault that this model would meet again under this variant
+    model_barred: bool = False  # a fault that would come again; see `sweeps.Entry.barred`
     floors: Floors | None = None  # a tower's score
     floor_calls: tuple[int, ...] = ()  # for each floor up to the score: calls used to get there
     hashes: dict[str, str] = {}  # of the files that it was derived from; see `store.ContentHash`

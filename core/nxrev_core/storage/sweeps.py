@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from nxrev_core.records.attempt import Attempt, ModelSettings, Outcome, Result, Stored
+from nxrev_core.records.attempt import Attempt, Cause, ModelSettings, Outcome, Result, Stored
 from nxrev_core.records.limits import Limits
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
@@ -17,6 +17,14 @@ from nxrev_core.taskspec.answer import salted_hash
 
 SWEEPS = "_sweeps"
 MANIFEST = "sweep.json"
+
+
+class CellGroup(NamedTuple):
+    """Cells that one fault can show to be futile."""
+
+    model: str
+    variant: str | None
+    task: str | None = None  # None: every task
 
 
 class Cell(NamedTuple):
@@ -30,8 +38,9 @@ class Cell(NamedTuple):
         return cls(who.model.name.casefold(), task, repeat, who.variant and who.variant.casefold())
 
     @property
-    def model_and_variant(self) -> tuple[str, str | None]:
-        return self.model, self.variant
+    def groups(self) -> tuple[CellGroup, CellGroup]:
+        """The cells of its model and variant: all of them, and those on its task."""
+        return CellGroup(self.model, self.variant), CellGroup(self.model, self.variant, self.task)
 
     def belongs_to(self, setup: Setup) -> bool:
         return self == Cell.of(setup, self.task, self.repeat)
@@ -85,6 +94,16 @@ class Entry:
     @property
     def cell(self) -> Cell:
         return Cell.of(self.attempt, self.attempt.task.id, self.attempt.repeat)
+
+    @property
+    def barred(self) -> CellGroup | None:
+        """The cells that would meet its fault too."""
+        if not self.result.model_barred:
+            return None
+        every_task, its_task = self.cell.groups
+        # The first request did not fit in the context. That of another task may be smaller.
+        too_large = self.result.cause is Cause.HARNESS and not self.result.calls.counted
+        return its_task if too_large else every_task
 
 
 def write_sweep(runs: Path, sweep: Sweep) -> None:

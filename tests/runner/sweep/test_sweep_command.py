@@ -346,13 +346,15 @@ def test_what_bars_one_model_stops_only_that_model(sweep, upstream):
     assert "test/model cannot be used now" in said and "check the key" not in said
 
 
-def test_a_variant_that_overflows_at_once_does_not_stop_the_others(sweep, upstream):
+def test_a_variant_that_overflows_at_once_goes_on_with_its_other_tasks(sweep, upstream):
     overflow = HttpError(400, "This model's maximum context length is 4096 tokens.")
-    upstream.steps = [lambda body: overflow if body.get("temperature") else Say("No idea.")]
+    upstream.steps = [overflow, Say("No idea.")]
+    other = write_task(Path("small")) / "task.toml"
+    other.write_text(other.read_text().replace('id = "hello"', 'id = "small"'))
     Path("s.toml").write_text("variants = [{name = 'hot', temperature = 1}, {name = 'base'}]")
-    status, said = sweep("s.toml --repeats 2")
-    assert (status, sorted(causes())) == (1, ["harness", "stopped", "stopped"])
-    assert "test/model [hot] cannot be used now" in said
+    status, said = sweep("s.toml --task small")
+    assert (status, causes()) == (1, ["harness", "stopped", "stopped", "stopped"])
+    assert "task hello does not fit in the context of test/model [hot]" in said
     assert "their model or task cannot run" in said
 
 

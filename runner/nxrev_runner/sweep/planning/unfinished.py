@@ -19,13 +19,12 @@ def open_cells(sweep: Sweep, entries: Sequence[Entry]) -> list[Cell]:
 def runnable_cells(sweep: Sweep, entries: Sequence[Entry]) -> list[Cell]:
     """The open cells whose model and task worked when the sweep last tried them."""
     in_order = sorted(entries, key=lambda each: each.attempt.started_at)
-    latest = {each.cell.model_and_variant: each.result for each in in_order}
-    barred = {who for who, result in latest.items() if result.model_barred}
+    latest = {group: each for each in in_order for group in each.cell.groups}
+    barred = {group for group, entry in latest.items() if entry.barred == group}
     return [
         cell
         for cell in open_cells(sweep, entries)
-        if cell.model_and_variant not in barred
-        and {cell.model, cell.task}.isdisjoint(sweep.unusable)
+        if barred.isdisjoint(cell.groups) and {cell.model, cell.task}.isdisjoint(sweep.unusable)
     ]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nxrev_core.errors import ConditionChangedError, KeyRefusedError
 from nxrev_core.records.attempt import Attempt, Cause, Outcome
+from nxrev_core.records.setup import Setup
 from nxrev_core.rules.meter import cut_by_cap
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
@@ -117,19 +118,17 @@ class Driver:
                 self._stop_at_once(problem)
         else:
             self._observer.finished(result)
-            scored = await self._record_outcome(result)
+            scored = await self._record_outcome(job.plan.setup, result)
             outage = result.cause is Cause.PROVIDER
-            if result.model_barred and self._schedule.give_up(cell):
-                say(f"{job.plan.setup.name} cannot be used now, so its other cells are skipped")
         self._slices.pop(cell, None)
         if scored:
             self._schedule.scored(cell, rate_limited=bool(watcher.rate_limited))
         else:
             wait = self._schedule.faulted(cell, time.monotonic(), outage=outage)
-            if not self.stopped and cell.model_and_variant not in self._schedule.given_up:
+            if not self.stopped and not self._schedule.is_given_up(cell):
                 say(f"{name}: " + (f"again in {wait} s" if wait else "given up for this run"))
 
-    async def _record_outcome(self, result: StoredResult) -> bool:
+    async def _record_outcome(self, setup: Setup, result: StoredResult) -> bool:
         """Whether the cell has a score now. Only what is on disk counts."""
         folder, message = AttemptFolder(result.path), result.message or ""
         try:
@@ -139,6 +138,13 @@ class Driver:
             self._stop_at_once(message or str(error))
             return False
         self.entries.append(entry)
+        if (group := entry.barred) and self._schedule.give_up(group):
+            name = setup.name
+            self._observer.say(
+                f"task {group.task} does not fit in the context of {name}, so it is skipped there"
+                if group.task
+                else f"{name} cannot be used now, so its other cells are skipped"
+            )
         if self._dollars_left is not None:
             self._dollars_left = round(self._dollars_left - cost, 12)
             self._stop_if_spent()

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from nxrev_core.storage.sweeps import Cell
+from nxrev_core.storage.sweeps import Cell, CellGroup
 
 # The wait before each further try of a cell. Every invocation counts afresh.
 BACK_OFF_SECONDS = (1, 10)
@@ -20,7 +20,7 @@ class Schedule:
     def __init__(self, unscored: Iterable[Cell], jobs: int) -> None:
         self.jobs = jobs
         self.running: set[Cell] = set()
-        self.given_up: set[tuple[str, str | None]] = set()  # models, each under one variant
+        self._given_up: set[CellGroup] = set()
         self._waiting = dict.fromkeys(unscored, -math.inf)  # -> not before
         self._faults: Counter[Cell] = Counter()
         self._outages: Counter[str] = Counter()  # for each model, since its last score
@@ -69,16 +69,15 @@ class Schedule:
         self._parallelism[model] = max(1, min(before, busy) // 2)
         return self._parallelism[model] < before
 
-    def give_up(self, cell: Cell) -> bool:
-        """Start no more cells of this model under this variant. False if that was known.
-
-        Its other variants go on, since a shorter prompt or another provider may well work.
-        """
-        lost = cell.model_and_variant
-        is_news = lost not in self.given_up
-        self.given_up.add(lost)
-        self._waiting = {c: at for c, at in self._waiting.items() if c.model_and_variant != lost}
+    def give_up(self, group: CellGroup) -> bool:
+        """Start no more of these cells. False if that was known."""
+        is_news = group not in self._given_up
+        self._given_up.add(group)
+        self._waiting = {cell: at for cell, at in self._waiting.items() if group not in cell.groups}
         return is_news
+
+    def is_given_up(self, cell: Cell) -> bool:
+        return not self._given_up.isdisjoint(cell.groups)
 
     def scored(self, cell: Cell, *, rate_limited: bool) -> None:
         self.running.remove(cell)
@@ -91,7 +90,7 @@ class Schedule:
         self.running.remove(cell)
         self._faults[cell] += 1
         self._outages[cell.model] += outage
-        if self._faults[cell] > len(BACK_OFF_SECONDS) or cell.model_and_variant in self.given_up:
+        if self._faults[cell] > len(BACK_OFF_SECONDS) or self.is_given_up(cell):
             return None
         wait = BACK_OFF_SECONDS[self._faults[cell] - 1]
         self._waiting[cell] = now + wait
