@@ -27,7 +27,7 @@ def shell(
     from nxrev_tasks.library import find_task, prepare
 
     found = find_task(task)
-    chosen = choose_backend(backend.value, say)
+    chosen = choose_backend(backend.value, say, agents=())
     files = prepare(found, say).files
     raise typer.Exit(
         asyncio.run(chosen.shell(files, command, sys.stdout.buffer, sys.stderr.buffer))

@@ -8,6 +8,7 @@ from pathlib import Path
 from nxrev_core.errors import UsageError
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage.privacy import mark_earlier_attempts
+from nxrev_runner.agents import choose_agent
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
 from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
@@ -37,7 +38,7 @@ def run_single(
         for orphan in close_orphans(runs):
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
         mark_earlier_attempts(runs, [task])
-        backend = choose_backend(backend_name, observer.say)
+        backend = choose_backend(backend_name, observer.say, [choose_agent(setup.agent).name])
         prepared = prepare(task, observer.say)
         preflight.check_task(setup, prepared, observer.say)
         preflight.install([setup], observer.say)

@@ -1,24 +1,28 @@
 """Where the services and the box run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_runner.sandbox.base import Backend
 
 
-def all_backends(say: Callable[[str], None] = lambda _: None) -> list[Backend]:
-    """In the order that `auto` prefers them."""
+def all_backends(
+    say: Callable[[str], None], agents: Collection[str] | None = None
+) -> list[Backend]:
+    """In the order that `auto` prefers them. `local` installs only `agents`, or else all."""
     # Here, since the back ends import the agents, which import `base` from this package.
     from nxrev_runner.sandbox.docker import DockerBackend
     from nxrev_runner.sandbox.docker.project import remove_abandoned_projects
     from nxrev_runner.sandbox.local import LocalBackend
 
     remove_abandoned_projects()  # whichever back end is used now
-    return [LocalBackend(say), DockerBackend(say)]
+    return [LocalBackend(say, agents), DockerBackend(say)]
 
 
-def choose_backend(name: str, say: Callable[[str], None]) -> Backend:
-    backends = {backend.name: backend for backend in all_backends(say)}
+def choose_backend(
+    name: str, say: Callable[[str], None], agents: Collection[str] | None = None
+) -> Backend:
+    backends = {backend.name: backend for backend in all_backends(say, agents)}
     name = name.strip().lower()
     if name in backends:
         return backends[name]

@@ -50,7 +50,7 @@ class TaskCodeSandbox:
 
     @cached_property
     def _backend(self) -> Backend:
-        backend = choose_backend(self._name, self._say)
+        backend = choose_backend(self._name, self._say, agents=())
         backend.prepare()  # an installation does not count against a solver's time
         return backend
 

@@ -12,6 +12,7 @@ from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
 from nxrev_core.text import dollars
+from nxrev_runner.agents import choose_agent
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
 from nxrev_runner.attempt.orphans import close_orphans
 from nxrev_runner.attempt.prompt import render_prompt
@@ -166,7 +167,8 @@ class _Invocation:
             if private := [task.id for task in self._resolved.tasks if task.private]:
                 require_encryption(location.scheduler, private[0])
             return open_dask_executor(location.scheduler, location.runs, location.backend, say)
-        backend = choose_backend(location.backend, say)
+        agents = {choose_agent(setup.agent).name for setup in sweep.each_setup()}
+        backend = choose_backend(location.backend, say, agents)
         used = {entry.attempt.backend for entry in self._scored.values()}
         if used and backend.name not in used:
             conditions.refuse(sweep.name, [f"the back end was {min(used)}, is now {backend.name}"])

@@ -1,6 +1,7 @@
 import pytest
 
 from nxrev_core.errors import UsageError
+from nxrev_runner.agents.opencode import OpenCode
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sandbox.docker import DockerBackend
 from nxrev_runner.sandbox.docker.services import loopback_addresses
@@ -38,6 +39,14 @@ def test_auto_names_both_obstacles_when_nothing_works(apparmor, monkeypatch):
 
     with pytest.raises(UsageError, match=r"local: AppArmor.*docker: no engine"):
         choose_backend("auto", print)
+
+
+def test_only_the_agents_that_will_run_are_installed(monkeypatch):
+    monkeypatch.setattr(OpenCode, "missing_packages", lambda _: ["npm"])
+    monkeypatch.setattr(OpenCode, "install", lambda *_: pytest.fail("it was downloaded"))
+
+    assert "npm" in choose_backend("local", print, ["opencode"]).obstacle()
+    assert "python" in choose_backend("local", print, ["loop"]).prepare()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -42,12 +42,13 @@ _INHERITED = (
 class LocalBackend:
     name = "local"
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, say: Callable[[str], None], agents: Collection[str] | None = None) -> None:
         self._say = say
+        self._agents = [AGENTS[name] for name in (AGENTS if agents is None else agents)]
         self._installed: tuple[Path, dict[str, Path]] | None = None
 
     def obstacle(self) -> str | None:
-        return machine.obstacle()
+        return machine.obstacle(self._agents)
 
     def checks(self) -> list[Check]:
         checks = doctor_checks(self)
@@ -118,7 +119,7 @@ class LocalBackend:
             if obstacle := self.obstacle():
                 raise UsageError(f"the local back end cannot work here: {obstacle}")
             try:
-                folders = {name: agent.install(self._say) for name, agent in AGENTS.items()}
+                folders = {agent.name: agent.install(self._say) for agent in self._agents}
                 self._installed = (
                     machine.ensure_toolbox(self._say),
                     {name: folder for name, folder in folders.items() if folder},

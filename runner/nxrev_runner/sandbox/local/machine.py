@@ -6,13 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from nxrev_core.storage.cache import cache_dir
 from nxrev_core.text import one_line
-from nxrev_runner.agents import AGENTS
+from nxrev_runner.agents.base import Agent
 from nxrev_runner.sandbox.inside import toolbox
 from nxrev_runner.sandbox.local.bubblewrap import outer_sandbox
 
@@ -21,10 +21,10 @@ _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
-def obstacle() -> str | None:
+def obstacle(agents: Iterable[Agent]) -> str | None:
     if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         return f"it needs Linux on x86-64 or ARM64, not {sys.platform} on {platform.machine()}"
-    if packages := missing_packages():
+    if packages := _missing_packages(agents):
         return f"system packages are missing; run: {install_command(packages)}"
     command = [*outer_sandbox(bwrap()), bwrap(), "--unshare-all", "--ro-bind", "/", "/", "true"]
     tried = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -56,9 +56,9 @@ def bwrap() -> str:
     return shutil.which("bwrap") or ""
 
 
-def missing_packages() -> list[str]:
+def _missing_packages(agents: Iterable[Agent]) -> list[str]:
     packages = [] if bwrap() else ["bubblewrap"]
-    packages += [name for agent in AGENTS.values() for name in agent.missing_packages()]
+    packages += [name for agent in agents for name in agent.missing_packages()]
     try:
         toolbox.Sources.find()
     except toolbox.MissingPartsError as error:
