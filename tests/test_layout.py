@@ -31,6 +31,23 @@ def test_at_most_8_files_outside_its_package_name_opencode():
     assert len(outside) <= 8, outside
 
 
+def test_every_path_in_the_architecture_exists():
+    page = (ROOT / "docs/architecture.md").read_text().partition("## To add")[2]
+    places = {package.parent.name: package for package in PACKAGES}
+    paths = []
+    for entry in re.split(r"\n(?=- |\n)", page):
+        names = re.findall(r"`([\w./]+(?:/[\w.]*|\.(?:py|js|css|j2|toml|yaml|txt)))`", entry)
+        if entry.startswith("- "):  # a folder, and then its files
+            paths += [ROOT / names[0] / name for name in [".", *names[1:]]]
+            continue
+        for name in names:  # from the root, with or without the package's folder
+            part, _, rest = name.partition("/")
+            short = places.get(part, ROOT / part) / rest
+            paths.append(short if short.exists() else ROOT / name)
+    assert len(paths) > 200
+    assert [path for path in paths if not path.exists()] == []
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=os.path.basename
 )

@@ -1,4 +1,4 @@
-"""The one table from what an upstream said to how its call ended. `docs/proxy.md` prints it."""
+"""The one table from what an upstream said to how its call ended. `docs/proxy.md` sums it up."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ import pytest
 
 from nxrev_core.rules.meter import CALL_RULES
 from nxrev_service.upstream import errors
-from nxrev_service.upstream.endings import CALL_ROWS, MAX_TOKENS_REFUSED, Asked, ending_of
+from nxrev_service.upstream.endings import MAX_TOKENS_REFUSED, Asked, ending_of
 from nxrev_service.upstream.reply import ReplyReader
 from nxrev_service.upstream.retry import is_retried, wait_after
 
@@ -254,15 +254,16 @@ def test_twenty_failures_span_a_quarter_of_an_hour_whatever_the_server_asks():
     assert wait_after(1, 300) == 300
 
 
-def then(row):
-    rule = CALL_RULES[row.end]
-    if row.end == "completed":
-        return "counted" + (f"; `{row.cause}`" if row.cause else "")
-    return "retried" if is_retried(row.end) else f"ends as `{rule.halts}`"
+def then(end):
+    rule = CALL_RULES[end]
+    if rule.halts:
+        return f"ends as `{rule.halts}`"
+    return "retried" if is_retried(end) else "counted" if end == "completed" else "ignored"
 
 
-def test_the_docs_print_this_table():
+def test_the_docs_say_what_follows_each_ending():
     page = (Path(__file__).parents[3] / "docs/proxy.md").read_text()
-    printed = re.search(r"\| The upstream .*\n.*\n((?:\|.*\n)+)", page)[1]
-    assert printed == "".join(f"| {r.when} | `{r.end}` | {then(r)} |\n" for r in CALL_ROWS)
+    rows = re.findall(r"(?m)^\| (`.*?) \|.*\| (.*) \|$", page)[1:]
+    printed = {end.strip("`"): said for ends, said in rows for end in ends.split(", ")}
+    assert printed == {end: then(end) for end in CALL_RULES}
     assert is_retried(MAX_TOKENS_REFUSED.end)
