@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nxrev_core.records.attempt import Call, CallEnd
-from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Registration, Verdicts
+from nxrev_core.records.control import ProxyRegistration, ProxyStatus, Verdicts
 from nxrev_core.rules.meter import CAP_MESSAGE, Meter, charge
 from nxrev_core.storage import store
 from nxrev_proxy.chat.history import History
@@ -36,8 +36,7 @@ class Ledger:
         self, attempt_id: str, registration: ProxyRegistration, log: Path, shared: CapBalance
     ) -> None:
         self.attempt_id = attempt_id
-        self.registration: Registration = registration
-        self.settings = registration
+        self.registration = registration
         self.changed = asyncio.Event()
         self.meter = Meter(registration.limits, registration.model.prices)
         self.context_use = ContextUse(registration.model, registration.limits)
@@ -67,12 +66,11 @@ class Ledger:
 
     @property
     def past_deadline(self) -> bool:
-        status = self.status()
-        return (status.at or 0) - status.stopped_seconds >= self.settings.limits.timeout
+        return self.status().agent_seconds >= self.registration.limits.timeout
 
     @property
     def _cap_cannot_work(self) -> bool:
-        caps = [self.settings.limits.max_cost, *(cap.left for cap in self._caps)]
+        caps = [self.registration.limits.max_cost, *(cap.left for cap in self._caps)]
         unpriced = self.meter.reported_cost is None and self.meter.prices is None
         return unpriced and self.meter.counted > 0 and any(cap is not None for cap in caps)
 

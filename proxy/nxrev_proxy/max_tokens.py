@@ -1,4 +1,4 @@
-"""Estimate prompts, and choose `max_tokens`: all that is allowed, and never an overflow's cause."""
+"""Estimate prompts, and choose the largest `max_tokens` that cannot overflow the context."""
 
 import re
 
@@ -8,8 +8,8 @@ from nxrev_proxy.chat.request import ChatRequest
 from nxrev_service.upstream.lenient import encode, text
 from nxrev_service.upstream.wordings import sizes_in
 
-# Bytes for each token.
-_DENSE, _MIXED, _USUAL = 2, 3, 4  # hex dumps and disassembly; both; prose
+# Bytes for each token: in hex dumps and disassembly, in a mixture, and in prose.
+_DENSE, _MIXED, _USUAL = 2, 3, 4
 _SPARSEST = 7  # of a first request, which is prose and tool definitions
 _TEMPLATE_TOKENS = 64
 _AMPLE_TOKENS = 4096
@@ -28,7 +28,7 @@ class ContextUse:
         self._guessing = not (model.context_length or model.max_output_tokens)
         self._measured_size = self._measured_tokens = 0
         self._slack = 0  # by how much upstream's own estimate has exceeded ours
-        self._known_messages = self._known_tokens = 0  # so many messages hold at least that
+        self._known_messages = self._known_tokens = 0  # the fewest tokens of those messages
         self.believed_count = 0  # the latest, if the server's first count was plausible
 
     def measured(self, request: ChatRequest, tokens: Tokens, reply: Reply) -> None:

@@ -30,8 +30,6 @@ async def check_model(
     client: UpstreamClient, model: ModelSettings, output_limit: int
 ) -> ModelSettings:
     """With `output_limit`, the key must also be able to pay for a reply of that many tokens."""
-    if model.scripted:
-        return model
     name = model.id.strip()
     for pattern, problem in _FORBIDDEN.items():
         if re.search(pattern, name, re.IGNORECASE):

@@ -24,7 +24,7 @@ class Relay:
 
     def __init__(self, client: UpstreamClient, ledger: Ledger, agent: Downstream) -> None:
         self._client, self._ledger, self._agent = client, ledger, agent
-        self._settings = ledger.settings
+        self._registration = ledger.registration
         self._empty_replies = 0
 
     async def serve(self, incoming: web.Request) -> web.StreamResponse:
@@ -63,7 +63,9 @@ class Relay:
             end, why = CallEnd.CONTEXT_OVERFLOW, f"the request is over {MAX_REQUEST_BYTES} bytes"
         else:
             try:
-                self._request = ledger.history.repair(admit(data, self._settings.required_tools))
+                self._request = ledger.history.repair(
+                    admit(data, self._registration.required_tools)
+                )
                 return True
             except NotAllowedError as error:
                 end, why = CallEnd.NOT_SENT, str(error)
@@ -75,7 +77,7 @@ class Relay:
         self, flight: Flight, max_tokens: int | None
     ) -> tuple[CallEnding, Reply | None]:
         """The reply is as it was logged, or None if the agent must get nothing."""
-        ledger, limits = self._ledger, self._settings.limits
+        ledger, limits = self._ledger, self._registration.limits
         patience = min(limits.stall_timeout, limits.timeout)
         # An agent gives up after a few broken streams, so after one it gets only a whole reply.
         listener = None if ledger.agent_saw_failure else self._agent.pass_on
@@ -83,7 +85,7 @@ class Relay:
         try:
             ending = await self._ask(max_tokens)
             if ending.row.end is CallEnd.COMPLETED and ledger.past_deadline:
-                # The runner waits out a silence. It must hear of its end before the agent can act.
+                # The reply is late. The runner gets time to end the attempt before the agent acts.
                 ledger.changed.set()
                 await asyncio.sleep(4 * HEARTBEAT_SECONDS)
         except asyncio.CancelledError:
@@ -96,7 +98,7 @@ class Relay:
 
     async def _ask(self, max_tokens: int | None) -> CallEnding:
         request, use, openrouter = self._request, self._ledger.context_use, self._client.openrouter
-        if (script := self._settings.script) is not None:
+        if (script := self._registration.script) is not None:
             return await self._exchange.play(encode(scripted.play(script, request.messages)))
         asked = Asked(
             max_tokens=max_tokens,
@@ -109,7 +111,7 @@ class Relay:
             empty_replies=self._empty_replies if request.turn else 0,
         )
         session_id = self._ledger.attempt_id if openrouter else None
-        body = upstream_body(request, self._settings.model, max_tokens, session_id)
+        body = upstream_body(request, self._registration.model, max_tokens, session_id)
         return await self._exchange.run(body, asked)
 
     async def _hand_over(self, reply: Reply) -> web.StreamResponse:

@@ -74,7 +74,7 @@ class Proxy:
         if ledger is None:
             error = {"code": 401, "message": "no open attempt has this token"}
             return web.json_response({"error": error}, status=401)
-        agent = Downstream(request, ledger.settings.model.id)
+        agent = Downstream(request, ledger.registration.model.id)
         # A task of its own, so that closing the attempt can cut it and the agent still hears why.
         relay = asyncio.create_task(Relay(self._client, ledger, agent).serve(request))
         ledger.requests.add(relay)

@@ -24,8 +24,10 @@ _log = logging.getLogger(__name__)
 class Served(Protocol):
     """A service's state for one attempt."""
 
-    registration: Registration
     changed: asyncio.Event  # set it to send a status line ahead of the next heartbeat
+
+    @property
+    def registration(self) -> Registration: ...
 
     def status(self) -> BaseModel: ...
 

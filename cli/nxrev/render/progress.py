@@ -22,7 +22,7 @@ from nxrev.render.terminal import (
 from nxrev_core.records.attempt import Attempt
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.text import one_line, printable
-from nxrev_runner.attempt.ending import AttemptState, agent_seconds
+from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer, StoredResult
 
 
@@ -83,7 +83,7 @@ class Progress(Observer):
         line = totals(state)
         if self._live:
             self._line = (
-                f"{agent_seconds(state.proxy):.0f} s | {_floor(state)}{line} | {activity(state)}"
+                f"{state.proxy.agent_seconds:.0f} s | {_floor(state)}{line} | {activity(state)}"
             )
         elif line != self._line and state.proxy.counted + state.proxy.failed:
             self._line = line

@@ -111,3 +111,7 @@ class ProxyStatus(Frozen):
     tools: tuple[str, ...] = ()  # those that the last counted reply called
     halt: Cause | None = None
     error: str | None = None  # the proxy itself broke, for example on a full disk
+
+    @property
+    def agent_seconds(self) -> float:
+        return (self.at or 0) - self.stopped_seconds

@@ -17,7 +17,7 @@ from nxrev_service.upstream.reply import CUT_SHORT
 # An agent may retry when an error's body holds certain words or digits, so this one is fixed.
 FINAL_STATUS, FINAL_MESSAGE = 402, "call budget spent"
 
-# A call's text is held for the log, also all that sits in a stopped reader's buffers.
+# Buffers stay small: whatever is sent to a stalled agent is also held for the log.
 _BUFFER_BYTES = 1 << 12
 
 

@@ -1,6 +1,5 @@
 """When an attempt ends. No I/O and no clock: the caller says what it sees, and when."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ LINGER_SECONDS = 2
 DOUBTFUL_SECONDS, HUNG_SECONDS = 5, 50
 # Waits for a processor are given back, up to the attempt's timeout or this, whichever is longer.
 CPU_WAIT_SECONDS = 300
-# The decompiler's limit for a call is not extended. After such a wait, it may have been enough.
+# A decompiler call that timed out after waiting this long for a processor makes a fault.
 DECOMPILER_WAIT_SECONDS = 10
 # Longer than any tool but the shell may take.
 STUCK_SECONDS = 330
@@ -102,10 +101,6 @@ class Stop(NamedTuple):
     cpu_wait: float = 0
 
 
-def agent_seconds(status: ProxyStatus) -> float:
-    return (status.at or 0) - status.stopped_seconds
-
-
 def service_error(proxy: ProxyStatus, verdicts: Verdicts) -> str | None:
     errors = {"proxy": proxy.error, "grader": verdicts.error}
     return next((f"the {name} broke: {error}" for name, error in errors.items() if error), None)
@@ -118,72 +113,66 @@ def decide(state: AttemptState, limits: Limits, timers: Timers, agent: str) -> S
     box, cpu_wait = state.box, max(0, timers.cpu_wait)
     idle = min(box.idle, proxy.idle_seconds)
     playing = not state.verdicts.finished and box.silence < DOUBTFUL_SECONDS
-    # A silent call is waited for: output makes its time the model's, and a stall gives it back.
-    used = agent_seconds(proxy) - proxy.silent_seconds - cpu_wait
+    # A call's silence counts as the model's time only once output follows, since it may be a stall.
+    used = proxy.agent_seconds - proxy.silent_seconds - cpu_wait
     out_of_time = playing and used >= limits.timeout
-    rows: tuple[tuple[object, Trigger, Callable[[], str | None]], ...] = (
+    rows: tuple[tuple[object, Trigger, str | None], ...] = (
         # First, because a signal may have reached the other processes too.
-        (state.interrupted, Trigger.INTERRUPTED, lambda: f"stopped by {state.interrupted}"),
+        (state.interrupted, Trigger.INTERRUPTED, f"stopped by {state.interrupted}"),
         (
             timers.slept,
             Trigger.HARNESS,
-            lambda: f"the machine slept, or the runner was suspended, for {timers.absence:.0f} s",
+            f"the machine slept, or the runner was suspended, for {timers.absence:.0f} s",
         ),
-        (state.broken, Trigger.HARNESS, lambda: state.broken),
-        (error, Trigger.HARNESS, lambda: error),
-        (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, _nothing),
-        (left, Trigger.EXITED, lambda: _last_message(agent, left)),
+        (state.broken, Trigger.HARNESS, state.broken),
+        (error, Trigger.HARNESS, error),
+        (timers.passed(0 if left else LINGER_SECONDS, timers.finished), Trigger.VERDICT, None),
+        (left, Trigger.EXITED, _last_message(agent, left)),
         (
             timers.passed(0 if out_of_time else limits.grace, timers.model_stopped),
             Trigger.IDLE,
-            _nothing,
+            None,
         ),
         (
             box.silence >= HUNG_SECONDS and not (state.model_stopped and box.quietest == "agent"),
             Trigger.HARNESS,
-            lambda: f"the {box.quietest} stopped answering for {box.silence:.0f} s",
+            f"the {box.quietest} stopped answering for {box.silence:.0f} s",
         ),
         (
             proxy.counted and not (proxy.in_flight or proxy.retrying) and idle >= STUCK_SECONDS,
             Trigger.HARNESS,
-            lambda: f"{agent} did nothing for {idle:.0f} s",
+            f"{agent} did nothing for {idle:.0f} s",
         ),
         (
             playing and box.wait_before_timeout >= DECOMPILER_WAIT_SECONDS,
             Trigger.HARNESS,
-            lambda: "a crowded machine made the decompiler run out of time; run less beside it",
+            "a crowded machine made the decompiler run out of time; run less beside it",
         ),
         (
             cpu_wait >= max(limits.timeout, CPU_WAIT_SECONDS),
             Trigger.HARNESS,
-            lambda: f"the sandbox waited {cpu_wait:.0f} s for a processor; run less beside it",
+            f"the sandbox waited {cpu_wait:.0f} s for a processor; run less beside it",
         ),
-        (out_of_time, Trigger.TIMEOUT, _nothing),
+        (out_of_time, Trigger.TIMEOUT, None),
         (
             playing and proxy.stopped_seconds >= limits.timeout,
             Trigger.OUTAGE,
-            lambda: f"failed calls and the waits after them took {proxy.stopped_seconds:.0f} s",
+            f"failed calls and the waits after them took {proxy.stopped_seconds:.0f} s",
         ),
         (
             playing and timers.passed(limits.grace, timers.halted),
             Trigger.HALTED,
-            lambda: "the grace after the last allowed call ran out",
+            "the grace after the last allowed call ran out",
         ),
         (
             proxy.at is None and timers.passed(STARTUP_SECONDS, timers.started),
             Trigger.HARNESS,
-            lambda: f"{agent} made no model call in its first {STARTUP_SECONDS} s",
+            f"{agent} made no model call in its first {STARTUP_SECONDS} s",
         ),
     )
     code = left.code if left else None
-    decisions = (
-        Stop(end, why(), code, timers.slept, cpu_wait) for holds, end, why in rows if holds
-    )
+    decisions = (Stop(end, why, code, timers.slept, cpu_wait) for holds, end, why in rows if holds)
     return next(decisions, None)
-
-
-def _nothing() -> None:
-    return None
 
 
 def _last_message(agent: str, left: Exit | None) -> str | None:

@@ -145,8 +145,8 @@ class ReplyReader:
             self._reasoning.write(reasoning)
             passed["reasoning"] = reasoning
             self.reasoning_field = "reasoning" if delta.get("reasoning") else "reasoning_content"
-        details = mappings(delta["reasoning_details"]) if delta.get("reasoning_details") else []
-        if details and any(each[name] for each in details for name in each if name not in _LABELS):
+        details = mappings(delta.get("reasoning_details"))
+        if any(each[name] for each in details for name in each if name not in _LABELS):
             for detail in details:
                 self._take_detail(detail)
             passed["reasoning_details"] = details
@@ -156,8 +156,7 @@ class ReplyReader:
         self._refused |= bool(text(delta.get("refusal")))
         for note in mappings(delta.get("annotations")):
             self._searched_web |= note.get("type") == "url_citation"
-        calls = delta.get("tool_calls")
-        pieces = [self._take_tool_call(piece) for piece in mappings(calls)] if calls else []
+        pieces = [self._take_tool_call(piece) for piece in mappings(delta.get("tool_calls"))]
         if passed or any(pieces):
             self.outputs += 1
         return passed

@@ -26,9 +26,7 @@ class EventParser:
         if self._after_cr:
             received = received.removeprefix(b"\n")
         self._after_cr = received.endswith(b"\r")
-        if b"\r" in received:
-            received = received.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        *lines, rest = received.split(b"\n")
+        *lines, rest = received.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
         if lines and self._line:
             lines[0] = bytes(self._line) + lines[0]
             self._line.clear()
