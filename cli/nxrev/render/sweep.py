@@ -18,7 +18,7 @@ from nxrev_runner.sweep.planning.estimate import Estimate
 from nxrev_runner.sweep.planning.resolve import Resolved
 from nxrev_runner.sweep.planning.unfinished import runnable_cells
 from nxrev_runner.sweep.scheduling.driver import CAP_SPENT
-from nxrev_runner.sweep.tally import SetupTotals, doubts_about_keys, rows
+from nxrev_runner.sweep.tally import SetupTotals, doubts_about_keys, totals_by_setup
 
 _HEADINGS = ("pass", "fail", "no answer", "not scored", "faults", "tokens in", "tokens out", "cost")
 
@@ -73,7 +73,7 @@ class SweepLog(Observer):
 
 
 def print_totals(state: SweepState, as_json: bool, left_out: int) -> bool:
-    totals = list(rows(state.sweep, state.entries))
+    totals = list(totals_by_setup(state.sweep, state.entries))
     lines = [["model", *_HEADINGS], *map(_cells, totals)]
     if any(row.floors for row in totals):
         means = (f"{fmean(row.floors):.1f}" if row.floors else "-" for row in totals)

@@ -34,14 +34,14 @@ def condition_with(model: ModelSettings, versions: Mapping[str, str], **rest: An
         temperature=model.temperature,
         reasoning_effort=model.reasoning_effort,
         providers=model.providers,
-        server=server_of(model),
+        server=_server_of(model),
         context_length=model.context_length,
         tool_versions={k: v for k, v in versions.items() if k not in (agent, *_NOT_TOOLS)},
         **rest,
     )
 
 
-def server_of(model: ModelSettings) -> str:
+def _server_of(model: ModelSettings) -> str:
     if model.base_url is None:
         return "none" if model.scripted else "openrouter"
     if model.server_name:
@@ -123,8 +123,7 @@ class CostUnderCap(NamedTuple):
 
 
 def caps_reached(attempts: Collection[CostUnderCap]) -> set[float]:
-    """A cap on cost changed nothing if no attempt under it reached it, and none of those models'
-    other attempts would have."""
+    """The cost caps that cut an attempt, or that a model under them reached in any attempt."""
     dearest = {each.model: each.cost for each in sorted(attempts, key=lambda each: each.cost)}
     return {
         each.cap

@@ -21,10 +21,8 @@ def count_tool_failures(
         result = line.tool_result if isinstance(line, AgentEvent) else None
         if result and result.failed and result.tool != _MALFORMED:
             errors[result.tool] += 1
-            if result.tool.startswith(_DECOMPILER_TOOLS) and result.text.startswith(
-                DECOMPILER_FAILED
-            ):
-                own[result.tool] += 1
+            if result.tool.startswith(_DECOMPILER_TOOLS):
+                own[result.tool] += result.text.startswith(DECOMPILER_FAILED)
     return ToolFailures(
         by_tool={
             tool: ToolErrors(errors=count, decompiler_failed=own[tool])

@@ -20,8 +20,7 @@ from nxrev_core.text import decode_saved, one_line
 from nxrev_runner.agents.tools import SUBMIT, SUBMIT_PART
 from nxrev_runner.decompilers import choose_decompiler
 from nxrev_runner.decompilers.base import IMPORT
-from nxrev_runner.sandbox.base import WORK
-from nxrev_runner.sandbox.inside.layout import COMMAND_SECONDS
+from nxrev_runner.sandbox.inside.layout import COMMAND_SECONDS, WORK
 
 MAX_TEMPLATE_BYTES = 1 << 20
 

@@ -46,7 +46,7 @@ def _field(name: str, option: Option) -> Any:
     return kind | None, Field(default=None, **rules)
 
 
-class _Checked(BaseModel):
+class _StrictTable(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         strict=True,
@@ -61,10 +61,10 @@ class _Checked(BaseModel):
 
 # The base of every table of a sweep file. A type checker cannot follow `create_model`.
 if TYPE_CHECKING:
-    OptionTable = _Checked
+    OptionTable = _StrictTable
 else:
     _FIELDS = {name: _field(name, option) for name, option in OPTIONS.items()}
-    OptionTable = create_model("OptionTable", __base__=_Checked, **_FIELDS)
+    OptionTable = create_model("OptionTable", __base__=_StrictTable, **_FIELDS)
 
 
 def checked_options(given: Mapping[str, Any]) -> Options:

@@ -9,9 +9,7 @@ from typing import BinaryIO, Protocol
 from nxrev_core.records.attempt import Json
 from nxrev_runner.sandbox.inside import layout
 
-# The box as the agent sees it, on every back end.
-WORK = layout.WORK
-SHELL = layout.SHELL
+# The services as the agent sees them, on every back end.
 PROXY_URL = f"http://127.0.0.1:{layout.PROXY_PORT}/v1"
 GRADER_URL = f"http://127.0.0.1:{layout.GRADER_PORT}/mcp"
 GHIDRA_URL = f"http://127.0.0.1:{layout.GHIDRA_PORT}/mcp"

@@ -34,7 +34,7 @@ _CALL_HEARTBEATS = round(50 / layout.HEARTBEAT_SECONDS)  # in the decompiler's l
 Wait = Callable[[], Awaitable[None]]
 
 # Importing the shell's packages costs more than all the rest of a box's start. A root is read-only,
-# so its first box answers for the others. The kernel's defences are tried in every box.
+# so they are tried in its first box only. The kernel's defences are tried in every box.
 _roots_with_working_packages: set[str] = set()
 
 

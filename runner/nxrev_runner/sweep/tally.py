@@ -21,11 +21,11 @@ class SetupTotals:
     tokens_out: int
     cost: float | None  # what was reported
     cost_is_complete: bool
-    tokens_are_complete: bool = True
-    floors: tuple[int, ...] = ()  # of its scored cells on towers, which `outcomes` counts too
+    tokens_are_complete: bool
+    floors: tuple[int, ...]  # of its scored cells on towers, which `outcomes` counts too
 
 
-def rows(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[SetupTotals]:
+def totals_by_setup(sweep: Sweep, entries: Sequence[Entry]) -> Iterator[SetupTotals]:
     scored = scores(entries)
     every_cell = sweep.cells()
     for setup in sweep.each_setup():

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from nxrev_core.records.attempt import Attempt, Json
 from nxrev_runner.agents.tools import SUBMIT, Toolset
-from nxrev_runner.sandbox.base import GHIDRA_URL, GRADER_URL, PROXY_URL, SHELL, Launch
+from nxrev_runner.sandbox.base import GHIDRA_URL, GRADER_URL, PROXY_URL, Launch
 from nxrev_runner.sandbox.inside import layout
 
 PROGRAM = f"{layout.AGENTS}/opencode/opencode"
@@ -115,7 +115,7 @@ def _config(attempt: Attempt, token: str, output: int, tools: Toolset) -> Json:
             "grader": server | {"url": GRADER_URL, "headers": {"Authorization": f"Bearer {token}"}},
             **({"ghidra": server | {"url": GHIDRA_URL}} if tools.decompiler else {}),
         },
-        "shell": SHELL,
+        "shell": layout.SHELL,
         "plugin": [[f"file://{_PLUGIN_PATH}", plugin_options]],
         "permission": {"*": "deny"},
         # Both would spend the budget on calls that the model did not choose to make.

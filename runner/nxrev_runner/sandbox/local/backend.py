@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -153,12 +153,10 @@ class _LocalServices:
     def last_message(self, service: str) -> str:
         return self.children[service].last_message()
 
-    @asynccontextmanager
-    async def box(
+    def box(
         self, handout: dict[str, Path], decompiler: DecompilerServer
-    ) -> AsyncIterator[Box]:
-        async with self.backend.box(handout, self.sockets, decompiler, self.services_up) as box:
-            yield box
+    ) -> AbstractAsyncContextManager[Box]:
+        return self.backend.box(handout, self.sockets, decompiler, self.services_up)
 
 
 async def _until_listening(name: str, service: Child, socket: Path) -> None:

@@ -80,7 +80,7 @@ class _SweepFile(OptionTable):
 
 @dataclass(frozen=True)
 class SweepRequest:
-    """None, and nothing, mean that the user did not say."""
+    """A field is None or empty if the user did not give it."""
 
     models: tuple[ModelSettings, ...]  # without what the variants change
     setups: tuple[Setup, ...]  # each model under each variant

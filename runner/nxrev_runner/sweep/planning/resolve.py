@@ -126,7 +126,7 @@ def _resolved(
         tasks = tuple(
             each.model_copy(update={"suite": base.suite_of.get(each.id)}) for each in tasks
         )
-    # A folder that has broken since keeps its id. Otherwise its name has to stand for one.
+    # An unreadable task keeps the id that the manifest has for it, or else goes by its folder.
     ids = {folder: task for task, folder in stored.folders.items()} if stored else {}
     folders = {ids.get(name, name): name for name in unreadable}
     folders |= {
