@@ -15,9 +15,9 @@ from nxrev.render.progress import totals
 from nxrev.render.watch import cells, table
 from nxrev_core.records.attempt import Floors
 from nxrev_core.records.control import ProxyStatus, Verdicts
-from nxrev_core.storage.live import STATUS, LiveStatus, StatusFile, read_status
-from nxrev_core.storage.lookup import RunningAttempts
 from nxrev_runner.attempt.ending import AttemptState
+from nxrev_runner.attempt.live_status import STATUS, LiveStatus, StatusFile, read_status
+from nxrev_runner.attempt.lookup import RunningAttempts
 from nxrev_runner.attempt.orphans import close_orphans
 from support.agent import look, open_bench
 from support.command import wait_for
@@ -68,7 +68,7 @@ def test_an_attempt_shows_while_it_runs(tmp_path, capsys):
 def test_a_killed_runner_is_gone_at_once_and_its_folder_is_never_locked(tmp_path, monkeypatch):
     folder = stored(tmp_path)
     runner = (
-        "import sys, pathlib; from nxrev_core.storage.live import *; "
+        "import sys, pathlib; from nxrev_runner.attempt.live_status import *; "
         "file = StatusFile(pathlib.Path(sys.argv[1])); "
         "file.replace(LiveStatus.model_validate_json(sys.argv[2])); input()"
     )

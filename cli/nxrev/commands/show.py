@@ -17,6 +17,6 @@ def show(
 ) -> None:
     """Print the transcript of an attempt."""
     from nxrev.render.show import print_attempt
-    from nxrev_core.storage.lookup import find_attempt
+    from nxrev_runner.attempt.lookup import find_attempt
 
     print_attempt(find_attempt(attempt, Path("runs")), show_answers=show_answers)

@@ -11,6 +11,6 @@ def watch(
 ) -> None:
     """Show the running attempts, live."""
     from nxrev.render.watch import draw
-    from nxrev_core.storage.lookup import RunningAttempts
+    from nxrev_runner.attempt.lookup import RunningAttempts
 
     draw(RunningAttempts(runs), runs)

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from nxrev.render.terminal import PlainConsole, model_label, tokens_so_far
 from nxrev_core.records.control import ProxyStatus
-from nxrev_core.storage.live import LiveStatus
-from nxrev_core.storage.lookup import RunningAttempts
 from nxrev_core.text import one_line
+from nxrev_runner.attempt.live_status import LiveStatus
+from nxrev_runner.attempt.lookup import RunningAttempts
 
 REFRESH_SECONDS = 1
 # A runner that lives but has not written for this long is suspended, or out of disk.

@@ -36,8 +36,9 @@ from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.prompt import render_prompt, template_of
 from nxrev_runner.attempt.services import Harness
-from nxrev_runner.attempt.supervisor import Supervisor, describe
+from nxrev_runner.attempt.supervisor import Supervisor
 from nxrev_runner.decompilers import choose_decompiler
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import Interrupt
 from nxrev_tasks.library import Prepared, is_own
 
@@ -57,7 +58,7 @@ class Plan:
     script: tuple[ScriptedTurn, ...] | None = None
     sweep: str | None = None
     repeat: int = 1
-    cost_slice: float | None = None  # its share of a sweep's cap; attempts may differ in it
+    cost_slice: float | None = None  # its share of a sweep's cap, where attempts share no proxy
     earlier: Condition | None = None  # of the attempts that this one will be pooled with
     sweep_started_at: datetime | None = None
 
@@ -116,7 +117,7 @@ async def run_attempt(
             attempt = _record(harness, plan, model, harness.versions | parts, box.decompiler_tools)
             if plan.earlier and (changes := differences(plan.earlier, condition_of(attempt))):
                 raise ConditionChangedError("; ".join(changes))
-            folder = held.enter_context(_new_folder(harness.runs, attempt))
+            folder = held.enter_context(new_folder(harness.runs, attempt))
             _log.info("%s: on %s, with %s", attempt.id, attempt.backend, attempt.versions)
             observer.started(attempt)
             if model.reasoning_off:
@@ -162,9 +163,7 @@ def condition_for(
 
 @cache
 def _warn_once_of_no_reasoning(model: str) -> None:
-    logging.getLogger(__name__).warning(
-        "%s does not reason by default; give --reasoning-effort to turn that on", model
-    )
+    _log.warning("%s does not reason by default; give --reasoning-effort to turn that on", model)
 
 
 def _refuse_set_up(result: Result, folder: AttemptFolder) -> NoReturn:
@@ -219,7 +218,8 @@ def _record(
 
 
 @contextmanager
-def _new_folder(runs: Path, attempt: Attempt) -> Iterator[AttemptFolder]:
+def new_folder(runs: Path, attempt: Attempt) -> Iterator[AttemptFolder]:
+    """With its `attempt.json`, and locked for as long as the attempt runs."""
     folder = AttemptFolder.of(runs, attempt)
     with ExitStack() as held:
         try:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nxrev_core.records.attempt import Result
 from nxrev_core.storage.folder import ATTEMPT, AttemptFolder
-from nxrev_core.storage.live import StatusFile
 from nxrev_core.storage.store import DamagedFileError
+from nxrev_runner.attempt.live_status import StatusFile
 
 
 def close_orphans(runs: Path) -> Iterator[Result]:

@@ -14,8 +14,8 @@ from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.orphans import close_orphans
 from nxrev_runner.attempt.reference import reference_script
 from nxrev_runner.attempt.services import Harness, open_harness
-from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.decompilers import preflight
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import (
     Interrupt,
     InterruptedSetupError,

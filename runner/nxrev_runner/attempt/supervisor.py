@@ -1,17 +1,14 @@
 """Start the agent, watch it until a rule ends the attempt, and close it at the services."""
 
 import asyncio
-import errno
-import logging
 import secrets
 import time
-import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from nxrev_core.errors import HarnessError, UsageError
+from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import AgentEvent, Attempt, Ending, Floors, Json, Trigger
 from nxrev_core.records.control import (
     GraderRegistration,
@@ -22,19 +19,17 @@ from nxrev_core.records.control import (
 )
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, AttemptFolder
-from nxrev_core.storage.live import LiveStatus, StatusFile
-from nxrev_core.text import one_line
 from nxrev_runner.agents.base import Agent
 from nxrev_runner.agents.tools import Toolset
 from nxrev_runner.attempt.ending import AttemptState, Stop, Timers, decide, service_error
+from nxrev_runner.attempt.live_status import LiveStatus, StatusFile
 from nxrev_runner.attempt.services import Harness
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sandbox.base import Box, Exit
 from nxrev_runner.service_client import Lease
 
 STATUS_SECONDS = 1
-
-_log = logging.getLogger(__name__)
 
 
 def clock() -> float:
@@ -50,17 +45,6 @@ def time_asleep() -> tuple[float, float]:
     """Bounds on how long the machine has slept, however long it takes to read the clocks."""
     before, moment, after = time.monotonic(), clock(), time.monotonic()
     return moment - after, moment - before
-
-
-def describe(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return "the disk is full (No space left on device); make room, or choose another --runs"
-    # Only where it was raised: the caller decides whether its message may be printed.
-    _log.debug("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    ours = isinstance(error, HarnessError | UsageError)
-    return one_line(str(error) if ours else f"{type(error).__name__}: {error}", 1000)
 
 
 class Supervisor:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
 from nxrev_core.errors import KeyRefusedError, UsageError
 from nxrev_core.records.control import Upstream
-from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.folder import lock_folder
 from nxrev_core.storage.privacy import mark_earlier_attempts
 from nxrev_core.storage.sweeps import SWEEPS, Cell, Entry, Sweep, scores, write_sweep
 from nxrev_core.text import dollars
@@ -67,9 +67,7 @@ def run_sweep(
             observer.say(f"closed attempt {orphan.id}, whose runner died: {orphan.outcome}")
         resolved = resolve(request, runs, resume, observer.say)
         mark_earlier_attempts(runs, resolved.tasks)
-        invocation = _Invocation(
-            request, SweepLocation(runs, location.backend, location.scheduler), resolved
-        )
+        invocation = _Invocation(request, replace(location, runs=runs), resolved)
         try:
             invocation.run(observer)
         except KeyboardInterrupt:
@@ -79,7 +77,7 @@ def run_sweep(
 
 @contextmanager
 def _only_sweep(runs: Path) -> Iterator[None]:
-    with runs_directory(runs / SWEEPS) as folder, AttemptFolder(folder).lock() as free:
+    with runs_directory(runs / SWEEPS) as folder, lock_folder(folder, follow_link=True) as free:
         if not free:
             raise UsageError(f"another sweep is running in {runs}; wait, or choose another --runs")
         yield
@@ -105,14 +103,9 @@ class _Invocation:
         plans = {cell: plans[cell] for cell in unscored if cell in plans}
         plans = conditions.with_earlier_conditions(self._scored.values(), plans)
         stored = self._resolved.stored
-        # Cron's later starts need no services to find that out. A new cap is still to be stored.
-        if (
-            plans
-            and stored
-            and stored.max_total_cost == cap
-            and cap
-            and (self._dollars_left or 0) <= 0
-        ):
+        # A spent sweep needs no services, unless it has a new cap, which is stored once they run.
+        is_spent = self._dollars_left is not None and self._dollars_left <= 0
+        if plans and is_spent and stored and stored.max_total_cost == cap:
             self.state.stopped, plans = CAP_SPENT, {}
         if not plans:
             self._announce(plans, 0, observer)

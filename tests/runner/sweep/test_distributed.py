@@ -16,13 +16,12 @@ from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.records.setup import Setup
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import find_attempts
-from nxrev_core.storage.live import read_status
 from nxrev_runner.attempt.execution import Observer, Plan
+from nxrev_runner.attempt.live_status import read_status
 from nxrev_runner.interrupt import Interrupt
 from nxrev_runner.sweep.dask import cluster as connection
 from nxrev_runner.sweep.dask import distributed, on_worker
 from nxrev_runner.sweep.dask.mirror import Copy, attempt_in
-from nxrev_runner.sweep.scheduling.executor import Job
 from nxrev_tasks.library import find_task, prepare
 from support.cluster import Cluster
 from support.command import FLAG, KEY, wait_for, write_task
@@ -90,14 +89,16 @@ def test_a_slice_cuts_its_job_an_interrupt_stops_the_next_and_the_key_never_trav
         async with opening(cluster.address, runs) as executor:
             served = served_by(upstream, plan)
             assert (await executor.check_model(served.model)).prices
-            cut = await executor.run(Job(served, 0.0015), Interrupt(), Observer())
+            cut = await executor.run(replace(served, cost_slice=0.0015), Interrupt(), Observer())
             # As when Dask runs a task again.
             questions = (pickle.loads(each)[0] for each in travelled)
             caller, key = next(each[3:5] for each in questions if each[2] is on_worker.accept)
             await executor._cluster.client.submit(on_worker.run_job, caller.id, key)
             assert len(upstream.requests) == 2
             interrupt = Interrupt()
-            running = asyncio.create_task(executor.run(Job(served, 1), interrupt, Observer()))
+            running = asyncio.create_task(
+                executor.run(replace(served, cost_slice=1), interrupt, Observer())
+            )
             await until(lambda: len(upstream.requests) == 3 or running.done())
             await until(lambda: any(read_status(each.path) for each in find_attempts(runs)))
             interrupt.signal = signal.SIGINT
@@ -119,7 +120,7 @@ def test_what_a_worker_finished_unheard_is_fetched_and_not_paid_for_again(cluste
 
     async def scenario():
         async with opening(cluster.address, runs) as executor:
-            job = Job(served_by(upstream, plan))
+            job = served_by(upstream, plan)
             running = asyncio.create_task(executor.run(job, Interrupt(), Observer()))
             await until(lambda: upstream.requests and list(find_attempts(runs)))
             gate.set()
@@ -191,7 +192,7 @@ def test_a_job_that_does_not_start_is_taken_back_and_given_out_again(
             cluster.address, tmp_path, "local", said.append
         ) as executor:
             await executor._cluster.client.run(set_status, "paused")
-            job = Job(served_by(upstream, plan))
+            job = served_by(upstream, plan)
             running = asyncio.create_task(executor.run(job, interrupt, Observer()))
             await until(lambda: said or running.done())
             await executor._cluster.client.run(set_status, "running")

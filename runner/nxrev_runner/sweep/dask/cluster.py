@@ -10,7 +10,7 @@ from typing import Any
 
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.text import one_line
-from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.errors import describe
 
 CONNECT_SECONDS = 10
 WORKER_CHECK_SECONDS = 1

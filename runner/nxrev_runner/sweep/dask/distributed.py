@@ -14,16 +14,16 @@ from typing import Any
 from nxrev_core.errors import HarnessError, UsageError
 from nxrev_core.records.attempt import ModelSettings
 from nxrev_core.storage.folder import ATTEMPT, AttemptFolder
-from nxrev_core.storage.live import StatusFile
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.text import one_line
-from nxrev_runner.attempt.execution import Observer, StoredResult
-from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, new_folder
+from nxrev_runner.attempt.live_status import StatusFile
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import Interrupt, InterruptedSetupError, run_on_own_loop
 from nxrev_runner.sweep.dask import on_worker
 from nxrev_runner.sweep.dask.cluster import Cluster, WorkerLostError, connect
-from nxrev_runner.sweep.dask.mirror import Mirror, attempt_in, new_mirror
-from nxrev_runner.sweep.scheduling.executor import Executor, Job, NowhereToRunError
+from nxrev_runner.sweep.dask.mirror import Mirror, attempt_in
+from nxrev_runner.sweep.scheduling.executor import Executor, NowhereToRunError
 from nxrev_tasks.library import Prepared
 
 # Longer than the lease, so that a worker that is given up for its silence has stopped spending.
@@ -85,24 +85,24 @@ class DaskExecutor:
                 if worker in await self._usable_workers():
                     raise UsageError(f"{error}; run `nxrev doctor` there") from None
 
-    async def run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
+    async def run(self, plan: Plan, interrupt: Interrupt, observer: Observer) -> StoredResult:
         while True:
             with suppress(_NotStartedError):
-                return await self._run(job, interrupt, observer)
+                return await self._run(plan, interrupt, observer)
 
-    async def _run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
+    async def _run(self, plan: Plan, interrupt: Interrupt, observer: Observer) -> StoredResult:
         key = f"nxrev-{secrets.token_hex(8)}"
         async with self._worker(interrupt) as worker:
-            handout = await asyncio.to_thread(_read_handout, job.plan.prepared)
+            handout = await asyncio.to_thread(_read_handout, plan.prepared)
             async with interrupt.cancelling():
                 await self._cluster.ask(
-                    worker, SET_UP_SECONDS, on_worker.accept, self._caller, key, job, handout
+                    worker, SET_UP_SECONDS, on_worker.accept, self._caller, key, plan, handout
                 )
             task = self._cluster.client.submit(
                 on_worker.run_job, self._caller.id, key, key=key, workers=[worker]
             )
             try:
-                result = await self._follow(worker, task, job, interrupt, observer)
+                result = await self._follow(worker, task, plan, interrupt, observer)
                 await self._discard(worker, result.path)
             finally:
                 task.release()  # which also stops an attempt that is still running
@@ -110,7 +110,7 @@ class DaskExecutor:
         return result
 
     async def _follow(
-        self, worker: str, task: Any, job: Job, interrupt: Interrupt, observer: Observer
+        self, worker: str, task: Any, plan: Plan, interrupt: Interrupt, observer: Observer
     ) -> StoredResult:
         mirror: Mirror | None = None
         deadline: float | None = time.monotonic() + TAKE_SECONDS
@@ -119,8 +119,8 @@ class DaskExecutor:
                 while True:
                     progress = await self._progress(worker, task, mirror, interrupt)
                     if progress.copy and not mirror:
-                        attempt = attempt_in(progress.copy, job.plan)
-                        mirror = held.enter_context(new_mirror(self._runs, attempt))
+                        attempt = attempt_in(progress.copy, plan)
+                        mirror = Mirror(held.enter_context(new_folder(self._runs, attempt)))
                         status_file = StatusFile(mirror.folder.path)
                         held.callback(status_file.remove)
                         observer.started(attempt)
@@ -143,7 +143,7 @@ class DaskExecutor:
                 cut = UsageError(f"cannot write to {self._runs}: {error.strerror}; free some room")
             if mirror is None:
                 raise InterruptedSetupError if interrupt.signal else cut
-            result = await asyncio.to_thread(mirror.close, str(cut), job.cost_slice)
+            result = await asyncio.to_thread(mirror.close, str(cut), plan.cost_slice)
             return StoredResult(**dict(result), path=mirror.folder.path)
 
     async def _move_unless_started(self, worker: str, key: str) -> None:

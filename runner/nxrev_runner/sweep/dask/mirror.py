@@ -3,16 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from nxrev_core.errors import HarnessError
 from nxrev_core.records.attempt import Attempt, Ending, Result, Trigger
 from nxrev_core.storage import store
 from nxrev_core.storage.folder import AGENT, ATTEMPT, CALLS, PARTS, SUBMISSIONS, AttemptFolder
+from nxrev_core.storage.sweeps import Cell
 from nxrev_runner.attempt.execution import Plan
 
 # In the order of reading, and written in reverse: whenever a copy is cut short, an ending comes
@@ -40,17 +39,16 @@ def _whole_lines(data: bytes) -> bytes:
 
 
 def attempt_in(copy: Copy, plan: Plan) -> Attempt:
-    """Its id names a folder, and its conditions a cell, so neither is taken on trust."""
+    """The worker's record, checked: it decides which folder is written and which cell is scored."""
     try:
         attempt = Attempt.model_validate(json.loads(copy.attempt))
     except ValueError:
         raise HarnessError("the worker sent a damaged attempt.json") from None
     if not re.fullmatch(r"\d{8}T\d{6}-[0-9a-f]+", attempt.id):
         raise HarnessError("the worker sent an attempt id that is none")
-    task = attempt.task
-    sent = (attempt.model.name.casefold(), task.id, task.files, attempt.sweep, attempt.repeat)
-    prepared = plan.prepared
-    asked = (plan.model.name.casefold(), prepared.task.id, prepared.hashes, plan.sweep, plan.repeat)
+    task, prepared = attempt.task, plan.prepared
+    sent = Cell.of(attempt, task.id, attempt.repeat), task.files, attempt.sweep
+    asked = Cell.of(plan.setup, prepared.task.id, plan.repeat), prepared.hashes, plan.sweep
     if sent != asked:
         raise HarnessError("the worker sent another attempt than it was given")
     return attempt
@@ -89,12 +87,3 @@ class Mirror:
             )
             store.append(self.folder.path / AGENT, ending, sync=True)
         return self.folder.close()
-
-
-@contextmanager
-def new_mirror(runs: Path, attempt: Attempt) -> Iterator[Mirror]:
-    folder = AttemptFolder.of(runs, attempt)
-    folder.path.mkdir(parents=True)
-    with folder.lock():
-        folder.write_attempt(attempt)
-        yield Mirror(folder)

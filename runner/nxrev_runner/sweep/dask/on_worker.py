@@ -20,16 +20,15 @@ from nxrev_core.errors import ConditionChangedError, HarnessError, KeyRefusedErr
 from nxrev_core.records.attempt import Attempt, Cause, ModelSettings
 from nxrev_core.records.control import Upstream
 from nxrev_core.storage.folder import AttemptFolder
-from nxrev_core.storage.live import LiveStatus, read_status
 from nxrev_runner.attempt.ending import AttemptState
-from nxrev_runner.attempt.execution import Observer, run_attempt
+from nxrev_runner.attempt.execution import Observer, Plan, run_attempt
+from nxrev_runner.attempt.live_status import LiveStatus, read_status
 from nxrev_runner.attempt.model_access import upstream_for
 from nxrev_runner.attempt.services import Harness, open_harness
-from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
 from nxrev_runner.sandbox import choose_backend
 from nxrev_runner.sweep.dask.mirror import Copy, read_copy
-from nxrev_runner.sweep.scheduling.executor import Job
 
 # With no word from the caller for this long, its attempt is stopped and its services are closed.
 LEASE_SECONDS = 30
@@ -58,7 +57,7 @@ class JobProgress:
 @dataclass
 class AcceptedJob(Observer):
     key: str
-    job: Job
+    plan: Plan
     handout: dict[str, bytes]
     runs: Path
     interrupt: Interrupt = field(default_factory=Interrupt)
@@ -190,12 +189,12 @@ async def check_model(
 
 
 async def accept(
-    caller: SweepClient, key: str, job: Job, handout: dict[str, bytes], dask_worker: Any
+    caller: SweepClient, key: str, plan: Plan, handout: dict[str, bytes], dask_worker: Any
 ) -> None:
     session = _session(caller, dask_worker)
     if session.run:  # one that the caller has given up for lost
         session.run.stop(signal.SIGHUP)
-    session.run = AcceptedJob(key, job, handout, session.runs)
+    session.run = AcceptedJob(key, plan, handout, session.runs)
 
 
 async def progress(
@@ -254,8 +253,8 @@ async def run_job(caller_id: str, key: str) -> None:
     run.taken = True
     try:
         with tempfile.TemporaryDirectory(dir=session.worker.local_directory) as scratch:
-            prepared = replace(run.job.plan.prepared, files=_unpack(run.handout, Path(scratch)))
-            plan = replace(run.job.plan, prepared=prepared, cost_slice=run.job.cost_slice)
+            prepared = replace(run.plan.prepared, files=_unpack(run.handout, Path(scratch)))
+            plan = replace(run.plan, prepared=prepared)
             async with session.harness(plan.model) as harness:
                 result = await run_attempt(harness, plan, run.interrupt, run)
                 if result.cause is Cause.HARNESS:  # a service may have died

@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from nxrev_core.errors import ConditionChangedError, KeyRefusedError
@@ -18,10 +19,10 @@ from nxrev_core.storage.store import DamagedFileError
 from nxrev_core.storage.sweeps import Cell, Entry
 from nxrev_runner.attempt.ending import AttemptState
 from nxrev_runner.attempt.execution import Observer, Plan, StoredResult
-from nxrev_runner.attempt.supervisor import describe
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt, InterruptedSetupError
 from nxrev_runner.sweep.planning.spending import spent_on
-from nxrev_runner.sweep.scheduling.executor import Executor, Job, NowhereToRunError
+from nxrev_runner.sweep.scheduling.executor import Executor, NowhereToRunError
 from nxrev_runner.sweep.scheduling.schedule import Schedule
 
 MIN_FREE_BYTES = 8 << 20
@@ -71,7 +72,7 @@ class Driver:
                     self._stop(f"the disk of {self._runs} is full; make room")
                 may_start = not self.stopped and self._has_a_slice()
                 if may_start and (cell := self._schedule.start_next(time.monotonic())):
-                    attempts.create_task(self._try(cell, self._job(cell)))
+                    attempts.create_task(self._try(cell, self._plan_with_slice(cell)))
                 await asyncio.sleep(POLL_SECONDS)
 
     def _stop_if_spent(self) -> None:
@@ -86,24 +87,24 @@ class Driver:
             return False  # the attempt will say what is wrong with the folder
 
     def _has_a_slice(self) -> bool:
-        """Running jobs may hold what a lost slice left. A tiny slice would end in a fault."""
+        """Whether running jobs leave enough of the cap. A tiny slice would end in a fault."""
         if self._dollars_left is None or not self._slices:
             return True
         free = self._dollars_left - sum(self._slices.values())
         return free >= self._dollars_left / (10 * self._schedule.jobs)
 
-    def _job(self, cell: Cell) -> Job:
+    def _plan_with_slice(self, cell: Cell) -> Plan:
         if self._sliced and self._dollars_left is not None:
             free = max(0, self._dollars_left - sum(self._slices.values()))
             self._slices[cell] = free / (self._schedule.free_slots() + 1)
-        return Job(self._plans[cell], self._slices.get(cell))
+        return replace(self._plans[cell], cost_slice=self._slices.get(cell))
 
-    async def _try(self, cell: Cell, job: Job) -> None:
-        name, say = cell_name(job.plan), self._observer.say
+    async def _try(self, cell: Cell, plan: Plan) -> None:
+        name, say = cell_name(plan), self._observer.say
         watcher = _Watcher(name, say, lambda: self._slow_down(cell))
         scored = outage = False
         try:
-            result = await self._executor.run(job, self._abort, watcher)
+            result = await self._executor.run(plan, self._abort, watcher)
         except InterruptedSetupError:
             pass
         except ConditionChangedError as error:
@@ -118,7 +119,7 @@ class Driver:
                 self._stop_at_once(problem)
         else:
             self._observer.finished(result)
-            scored = await self._record_outcome(job.plan.setup, result)
+            scored = await self._record_outcome(plan.setup, result)
             outage = result.cause is Cause.PROVIDER
         self._slices.pop(cell, None)
         if scored:

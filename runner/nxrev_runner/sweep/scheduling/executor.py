@@ -1,6 +1,5 @@
 """Where a sweep's attempts run."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from nxrev_core.errors import UsageError
@@ -11,13 +10,6 @@ from nxrev_runner.interrupt import Interrupt
 
 class NowhereToRunError(UsageError):
     """No job can run any more, so trying the others is futile."""
-
-
-@dataclass(frozen=True)
-class Job:
-    plan: Plan
-    # This job's part of what is left of the sweep's cap, for an executor with no shared proxy.
-    cost_slice: float | None = None
 
 
 class Executor(Protocol):
@@ -31,7 +23,7 @@ class Executor(Protocol):
     async def versions(self) -> dict[str, str]:
         """Of nxrev and the box's parts."""
 
-    async def run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
+    async def run(self, plan: Plan, interrupt: Interrupt, observer: Observer) -> StoredResult:
         """Raises only if nothing was spent or stored.
 
         That is `UsageError`, `HarnessError`, or after an interrupt `InterruptedSetupError`.

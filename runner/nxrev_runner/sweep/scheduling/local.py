@@ -12,12 +12,11 @@ from nxrev_core.rules.meter import spent
 from nxrev_core.storage.folder import AttemptFolder
 from nxrev_core.storage.store import DamagedFileError
 from nxrev_runner.agents import choose_agent
-from nxrev_runner.attempt.execution import Observer, StoredResult, run_attempt
+from nxrev_runner.attempt.execution import Observer, Plan, StoredResult, run_attempt
 from nxrev_runner.attempt.services import Harness
-from nxrev_runner.attempt.supervisor import describe
 from nxrev_runner.decompilers.preflight import extra_memory
+from nxrev_runner.errors import describe
 from nxrev_runner.interrupt import POLL_SECONDS, Interrupt
-from nxrev_runner.sweep.scheduling.executor import Job
 
 TOOLS_BYTES = 1 << 30  # an allowance for the decompiler and a solver
 _CGROUP = Path("/sys/fs/cgroup")
@@ -66,12 +65,12 @@ class LocalExecutor:
     async def versions(self) -> dict[str, str]:
         return (await self._living()).versions
 
-    async def run(self, job: Job, interrupt: Interrupt, observer: Observer) -> StoredResult:
+    async def run(self, plan: Plan, interrupt: Interrupt, observer: Observer) -> StoredResult:
         async with interrupt.cancelling():
             harness = await self._living()
         self._running += 1
         try:
-            result = await run_attempt(harness, job.plan, interrupt, observer)
+            result = await run_attempt(harness, plan, interrupt, observer)
             if self._dollars_left is not None:
                 folder = AttemptFolder(result.path)
                 with suppress(DamagedFileError):  # the sweep stops when it reads this folder

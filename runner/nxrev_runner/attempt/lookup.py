@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nxrev_core.errors import UsageError, did_you_mean
 from nxrev_core.storage.folder import ATTEMPT, RESULT, AttemptFolder, find_attempts, walk
-from nxrev_core.storage.live import LiveStatus, read_status
 from nxrev_core.storage.places import expanded
+from nxrev_runner.attempt.live_status import LiveStatus, read_status
 
 
 def find_attempt(name: str, runs: Path) -> AttemptFolder:
