@@ -1,19 +1,19 @@
 """`nxrev audit`."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nxrev.options import BAD_INPUT, FAULT, BaseUrlOption
+from nxrev.options import BAD_INPUT, FAULT, BaseUrlOption, ShowSeedsOption
 from nxrev_core.errors import UsageError
 from nxrev_core.storage.places import expanded
 
 if TYPE_CHECKING:
     from nxrev_audit.judges.panel import Panel
-    from nxrev_audit.stats.runs import AuditedRun
+    from nxrev_audit.stats.aggregates import Figures
 
 
 def audit(
@@ -28,6 +28,7 @@ def audit(
         list[Path] | None,
         typer.Option(metavar="FOLDER", help="A task of your own, for its key. Repeatable."),
     ] = None,
+    show_seeds: ShowSeedsOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="One line for each run.")] = False,
     aggregates: Annotated[
         bool, typer.Option("--aggregates", help="All aggregates, as one JSON document.")
@@ -46,6 +47,7 @@ def audit(
     from nxrev_audit.stats import tables
     from nxrev_audit.stats.agreement import between_opinions
     from nxrev_audit.stats.runs import AuditedRun
+    from nxrev_report.attempts.disclosure import HiddenSeeds, secret_seeds_at
 
     if as_json and aggregates:
         raise UsageError("give --json for a line on each run, or --aggregates for one document")
@@ -57,20 +59,35 @@ def audit(
     if not logs:
         names = ", ".join(map(str, paths))
         raise UsageError(f"there is no attempt or log in {names}; give a run folder or a log")
-    panel = _panel(judge, base_url, private_tasks.names(logs, keys.own_tasks)) if judge else None
-    runs, ours = [], {}
-    for trace, found in pipeline.audit_logs(logs, keys, say, panel):
-        runs.append(AuditedRun.of(trace, found))
+    hidden = HiddenSeeds(() if show_seeds else secret_seeds_at(logs))
+
+    def warn(line: str) -> None:
+        say(hidden.in_path(line))
+
+    panel = None
+    if judge:
+        panel = _panel(judge, base_url, private_tasks.names(logs, keys.own_tasks), warn)
+    runs, ours = {}, []
+    for trace, stored in pipeline.audit_logs(logs, keys, warn, panel):
+        found, shown_path = hidden.in_record(stored), hidden.in_path(str(trace.path))
+        runs[trace.path.absolute()] = AuditedRun.of(trace, found)
         if trace.attempt:
-            ours[trace.path.absolute()] = runs[-1]
+            ours.append(trace.path.absolute())
         if as_json:
-            tell(render.json_line(trace, found))
+            tell(render.json_line(shown_path, found))
         elif len(logs) == 1 and not aggregates:
-            tell("\n".join(render.solve_profile(trace.path, found)))
+            tell("\n".join(render.solve_profile(shown_path, found)))
     if not runs:
         raise typer.Exit(BAD_INPUT)
-    audits = [run.audit for run in runs]
-    rows = cache(lambda: tables.all_rows(_as_in_the_report(runs, ours)))
+    audits = [run.audit for run in runs.values()]
+
+    @cache
+    def rows() -> "dict[str, list[Figures]]":
+        from nxrev_report.attempts.loading import not_counted_among  # slow to import
+
+        left_out = not_counted_among(ours, warn)
+        return tables.all_rows([run for path, run in runs.items() if path not in left_out])
+
     if aggregates:
         render.print_totals(audits, rows())
     if as_json or aggregates:
@@ -86,28 +103,9 @@ def audit(
         raise typer.Exit(FAULT)
 
 
-def _as_in_the_report(
-    runs: "list[AuditedRun]", ours: "dict[Path, AuditedRun]"
-) -> "list[AuditedRun]":
-    if not ours:
-        return runs
-    from nxrev.render.terminal import say
-    from nxrev_core.storage.folder import AttemptFolder
-    from nxrev_report.attempts.key_revisions import outdated_among  # slow to import
-    from nxrev_report.verification.verifier import mismatches_among
-
-    # The attempts may lie in any run folders, which are found from their paths.
-    mismatching = mismatches_among(Path("/"), map(AttemptFolder, ours))
-    for path, finding in mismatching.items():
-        say(f"in no table: {path}: {finding}")
-    if outdated := outdated_among(path for path in ours if path not in mismatching):
-        say(f"in no table until `nxrev rescore`, since their key has changed: {len(outdated):,}")
-    left_out = {id(ours[path]) for path in (*mismatching, *outdated)}
-    return [run for run in runs if id(run) not in left_out]
-
-
-def _panel(judges: Sequence[str], base_url: str | None, private: Container[str]) -> "Panel":
-    from nxrev.render.terminal import say
+def _panel(
+    judges: Sequence[str], base_url: str | None, private: Container[str], say: Callable[[str], None]
+) -> "Panel":
     from nxrev_audit.judges.panel import Panel
     from nxrev_core.api_keys import OPENROUTER_VARIABLE, is_openrouter
     from nxrev_runner.attempt.model_access import checked_base_url, find_key, model_from

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nxrev.options import FAULT
+from nxrev.options import FAULT, ShowSeedsOption
 
 
 def verify(
@@ -14,17 +14,17 @@ def verify(
         list[Path] | None,
         typer.Option(metavar="FOLDER", help="Your own task, or a folder of them. Repeatable."),
     ] = None,
+    show_seeds: ShowSeedsOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
 ) -> None:
     """Derive each result again, and name every mismatch."""
     from nxrev.render.terminal import tell
+    from nxrev.render.verify import lines
     from nxrev_core.storage import store
     from nxrev_core.storage.places import expanded
-    from nxrev_report.bundles.archive import opened
-    from nxrev_report.verification import summary, verifier
+    from nxrev_report import pipeline
 
-    with opened(expanded(path)) as root:
-        found = summary.summarised(verifier.verify(root, task or ()), path)
-    tell(store.encode(found).decode().rstrip() if as_json else "\n".join(summary.lines(found)))
+    found = pipeline.verify(expanded(path), task or (), show_seeds=show_seeds)
+    tell(store.encode(found).decode().rstrip() if as_json else "\n".join(lines(found)))
     if not found.ok:
         raise typer.Exit(FAULT)

@@ -3,14 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from nxrev.render.columns import aligned
 from nxrev.render.terminal import model_label, say, tell
 from nxrev_audit.stats import tables
 from nxrev_audit.stats.aggregates import Figures, totals
 from nxrev_audit.stats.agreement import between_opinions
-from nxrev_audit.trace import Trace
 from nxrev_core.records.audit import Audit, FlagFinding, Provenance
 from nxrev_core.text import one_line
 
@@ -26,18 +24,18 @@ def print_passes(audits: Sequence[Audit]) -> None:
         say(f"audit of the passes: {counts}; see `nxrev audit`")
 
 
-def json_line(trace: Trace, found: Audit) -> str:
+def json_line(path: str, found: Audit) -> str:
     record = found.model_dump()
     # The profile stands once, since the rules' steps would double the line.
     finding, profile = record.pop("finding"), record["lenses"][0].pop("profile")
-    head = {"path": str(trace.path), "solved": found.solved}
+    head = {"path": path, "solved": found.solved}
     return json.dumps(head | finding | record | {"profile": profile})
 
 
-def solve_profile(path: Path, audit: Audit) -> Iterator[str]:
+def solve_profile(path: str, audit: Audit) -> Iterator[str]:
     rules, *judges = audit.lenses
     model = model_label(audit.model or "an unnamed model", audit.scripted)
-    yield one_line(str(path), 1000)
+    yield one_line(path, 1000)
     yield f"{model} on {one_line(audit.task)} ({audit.log_format} log)"
     yield from _finding(audit.decided_by, audit.finding)
     for opinion in judges if audit.finding == rules.finding else audit.lenses:

@@ -119,7 +119,7 @@ def _task_side(loaded: LoadedRuns, rows: Sequence[AttemptRow]) -> TaskSide:
     links = (
         AttemptLink(
             id=row.attempt.id,
-            path=str(loaded.folder / loaded.path_of(row)),
+            path=loaded.hidden.in_path(str(row.folder.path)),
             outcome=row.result.outcome,
             cause=row.result.cause,
             floors=row.result.floors,

@@ -1,15 +1,24 @@
 """What a report or an export may give away, and what stands in for seeds and addresses."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from nxrev_core.api_keys import is_openrouter
 from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Attempt
 from nxrev_core.rules.conditions import condition_of
-from nxrev_core.storage.sweeps import Sweep
+from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage.store import DamagedFileError
+from nxrev_core.storage.sweeps import Sweep, read_sweeps
 from nxrev_tasks.families.registry import FAMILY_NAMES
+
+Record = TypeVar("Record", bound=BaseModel)
+Warn = Callable[[str], None]
 
 _NUMBER = re.compile("[0-9]+")
 _GENERATED_ID = re.compile(f"(?:{'|'.join(FAMILY_NAMES)})-([0-9]{{1,20}})(?![0-9])")
@@ -20,6 +29,12 @@ class Disclosure:
     transcripts: bool = True
     flags: bool = False
     seeds: bool = False
+
+    def for_warnings(self, warn: Warn) -> Warn:
+        """A warning may name an attempt's folder before any record has been read."""
+        if self.seeds:
+            return warn
+        return lambda line: warn(HiddenSeeds(secret_seeds((), (), [line])).in_path(line))
 
 
 class HiddenSeeds:
@@ -41,23 +56,29 @@ class HiddenSeeds:
         """With `*` for a seed, so that a shell still finds the folder."""
         return _NUMBER.sub(lambda found: "*" if found[0] in self._names else found[0], path)
 
+    def in_record(self, record: Record) -> Record:
+        if not self._names:
+            return record
+        return record.model_validate(self._in_strings(record.model_dump()))
+
+    def _in_strings(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.in_text(key): self._in_strings(each) for key, each in value.items()}
+        if isinstance(value, tuple):
+            return tuple(map(self._in_strings, value))
+        return self.in_text(value) if isinstance(value, str) else value
+
     def in_attempt(self, attempt: Attempt) -> Attempt:
         """Its names. The prompt and `origin` stay, and whatever shows them must ask here."""
         if not self._names:
             return attempt
-        names = {"id": self.in_text(attempt.task.id), "title": self.in_text(attempt.task.title)}
-        sweep = attempt.sweep and self.in_text(attempt.sweep)
+        names = self._in_strings(attempt.task.model_dump(include={"id", "title", "suite"}))
         task = attempt.task.model_copy(update=names)
-        return attempt.model_copy(update={"task": task, "sweep": sweep})
+        return attempt.model_copy(update={"task": task, "sweep": self._in_strings(attempt.sweep)})
 
     def in_sweep(self, sweep: Sweep) -> Sweep:
-        names = {
-            "name": self.in_text(sweep.name),
-            "tasks": tuple(map(self.in_text, sweep.tasks)),
-            "suite_of": {self.in_text(task): name for task, name in sweep.suite_of.items()},
-            "folders": {self.in_text(task): path for task, path in sweep.folders.items()},
-        }
-        return sweep.model_copy(update=names)
+        names = sweep.model_dump(include={"name", "tasks", "suites", "suite_of", "folders"})
+        return sweep.model_copy(update=self._in_strings(names))
 
 
 def without_addresses(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -75,11 +96,23 @@ def without_addresses(attempts: Sequence[Attempt]) -> list[Attempt]:
     return list(map(renamed, attempts))
 
 
-def secret_seeds_of_folder(attempt_folder: PurePath) -> list[int]:
-    """For an attempt whose record was not read: its task's folder is named for the task."""
-    return secret_seeds_in(attempt_folder.parent.name)
-
-
-def secret_seeds_in(task_id: str) -> list[int]:
-    seeds = map(int, _GENERATED_ID.findall(task_id))
+def secret_seeds(
+    attempts: Iterable[Attempt], sweeps: Sequence[Sweep], names: Iterable[str] = ()
+) -> list[int]:
+    """Those of the attempts and the sweeps, and of any task's id that stands in `names`."""
+    seeds = [each.task.origin.seed for each in attempts if each.task.origin]
+    seeds += [sweep.seed for sweep in sweeps]
+    for name in (*names, *(task for sweep in sweeps for task in sweep.tasks)):
+        seeds += map(int, _GENERATED_ID.findall(name))
     return [seed for seed in seeds if seed > LARGEST_PUBLIC_SEED]
+
+
+def secret_seeds_at(paths: Sequence[Path]) -> list[int]:
+    """For the folders of attempts and sweeps, in any run folders, and other harnesses' logs."""
+    attempts = []
+    for path in paths:
+        with suppress(DamagedFileError):
+            attempts.append(AttemptFolder(path).attempt())
+    run_folders = sorted({folder for path in paths for folder in path.absolute().parents[1:3]})
+    sweeps = [sweep for folder in run_folders for sweep in read_sweeps(folder, lambda _: None)]
+    return secret_seeds(sorted(attempts, key=lambda each: each.id), sweeps, map(str, paths))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from nxrev_core.errors import UsageError, did_you_mean
@@ -20,6 +20,14 @@ class AttemptFilters:
     models: tuple[str, ...] = ()  # labels or ids
     scripted: bool = False  # else they are kept only if named, or if there is nothing else
     ungraded: bool = False  # also those that wait for a key
+
+    def renamed(self, rename: Callable[[str], str]) -> "AttemptFilters":
+        """For attempts whose sweeps, suites and tasks were renamed in this way."""
+        suites = (
+            replace(each, name=rename(each.name), members=tuple(map(rename, each.members)))
+            for each in self.suites
+        )
+        return replace(self, sweeps=tuple(map(rename, self.sweeps)), suites=tuple(suites))
 
     def tests(
         self, rows: Sequence[AttemptRow]

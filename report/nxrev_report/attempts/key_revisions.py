@@ -4,9 +4,8 @@ A revision is a hash of the key, so guesses at the flag could be tested against 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from nxrev_core.storage.folder import AttemptFolder
@@ -40,18 +39,6 @@ def awaiting_rescore(rows: Sequence[AttemptRow]) -> Iterator[AttemptFolder]:
     # Attempts without an answer fail under any key. Alone, they would pull their model down.
     for model in outdated_models:
         yield from ungraded[model]
-
-
-def outdated_among(attempts: Iterable[Path]) -> set[Path]:
-    """The same for finished attempts at any tasks, for a caller that has no rows."""
-    tasks: dict[object, list[AttemptRow]] = defaultdict(list)
-    for folder in map(AttemptFolder, attempts):
-        attempt, latest = folder.attempt(), folder.latest_rescore()
-        rescores = (latest,) if latest else ()
-        row = AttemptRow(folder, attempt, folder.latest_result(), folder.result(), rescores)
-        tasks[attempt.task.id, frozenset(attempt.task.files.items())].append(row)
-    in_order = (sorted(rows, key=lambda row: row.started_at) for rows in tasks.values())
-    return {folder.path for rows in in_order for folder in awaiting_rescore(rows)}
 
 
 def revisions_differ(rows: Sequence[AttemptRow]) -> bool:

@@ -8,23 +8,25 @@ from itertools import chain
 from pathlib import Path
 
 from nxrev_core.errors import UsageError
-from nxrev_core.records.attempt import LARGEST_PUBLIC_SEED, Frozen, Rescore, Verdict
+from nxrev_core.records.attempt import Frozen, Verdict
 from nxrev_core.records.audit import Audit
 from nxrev_core.storage import store
 from nxrev_core.storage.audits import stored_audit
-from nxrev_core.storage.folder import RESCORES, AttemptFolder, find_attempts
+from nxrev_core.storage.folder import AttemptFolder, find_attempts
 from nxrev_core.storage.sweeps import Sweep
 from nxrev_report.attempts.disclosure import (
     Disclosure,
     HiddenSeeds,
-    secret_seeds_of_folder,
+    Warn,
+    secret_seeds,
     without_addresses,
 )
 from nxrev_report.attempts.filters import AttemptFilters
+from nxrev_report.attempts.key_revisions import awaiting_rescore
 from nxrev_report.attempts.row import AttemptRow
 from nxrev_report.attempts.suites import DEMO_SUITE
 from nxrev_report.attempts.sweep_names import named_apart
-from nxrev_report.verification.verifier import Verification, verify
+from nxrev_report.verification.verifier import Verification, mismatches_among, verify
 
 SCRIPTED = "scripted models (--scripted shows them)"
 ON_DEMO = "on the demo (--suite demo shows them)"
@@ -33,8 +35,6 @@ UNFINISHED = "running or unfinished"
 UNGRADED = "ungraded (`nxrev rescore` grades them once a key is known)"
 MISMATCHING = "with files that contradict one another (`nxrev verify` names them)"
 COPIES = "copies of an attempt that is counted once"
-
-Warn = Callable[[str], None]
 
 
 class Exclusion(Frozen):
@@ -102,7 +102,8 @@ def load_runs(
         raise UsageError(f"there is no finished attempt in {runs}; give a run folder")
     flags = _accepted_by_task(rows)
     rows, stored = named_apart(runs, rows, lambda problem: warn(f"nxrev: skipped: {problem}"))
-    secret = _secret_seeds(rows, stored, chain(*skipped.values()))
+    unread = (folder.path.parent.name for folder in chain(*skipped.values()))
+    secret = secret_seeds((row.attempt for row in rows), stored, unread)
     hidden = HiddenSeeds(() if disclosure.seeds else secret)
     exclusions = [
         Exclusion(
@@ -136,8 +137,25 @@ def load_runs(
         )
         for row, attempt in zip(rows, attempts, strict=True)
     ]
+    filters = filters.renamed(hidden.in_text)
     loaded = LoadedRuns(runs, filters, rows, tuple(exclusions), sweeps, hidden, verification)
     return loaded.without_scripted()
+
+
+def not_counted_among(attempts: Sequence[Path], warn: Warn) -> set[Path]:
+    """The finished attempts that a report would leave out. They may lie in any run folders."""
+    mismatching = mismatches_among(Path("/"), map(AttemptFolder, attempts))
+    for path, finding in mismatching.items():
+        warn(f"in no table: {path}: {finding}")
+    tasks = defaultdict(list)
+    for folder in (AttemptFolder(path) for path in attempts if path not in mismatching):
+        row = AttemptRow.read(folder, folder.attempt())
+        tasks[row.attempt.task.id, frozenset(row.attempt.task.files.items())].append(row)
+    in_order = (sorted(rows, key=lambda row: row.started_at) for rows in tasks.values())
+    outdated = {folder.path for rows in in_order for folder in awaiting_rescore(rows)}
+    if outdated:
+        warn(f"in no table until `nxrev rescore`, since their key has changed: {len(outdated):,}")
+    return outdated | mismatching.keys()
 
 
 def _read(
@@ -153,14 +171,11 @@ def _read(
             if not folder.finished or verification.was_running(folder.path):
                 skipped[UNFINISHED].append(folder)
                 continue
-            original = folder.result()
-            rescores = tuple(store.read_lines(folder.path / RESCORES, Rescore.model_validate))
-            result = rescores[-1].applied_to(original) if rescores else original
+            row = AttemptRow.read(folder, attempt)
             if finding := verification.mismatch_of(folder.path):
                 warn(f"nxrev: skipped: {folder.path}: {finding}")
                 skipped[MISMATCHING].append(folder)
                 continue
-            row = AttemptRow(folder, attempt, result, original, rescores)
             first = seen.setdefault((attempt.id, attempt.model.id, attempt.task.id), row)
             if first is not row:
                 # Of two copies, the one that was rescored last has the verdict.
@@ -188,17 +203,6 @@ def _accepted_by_task(rows: Iterable[AttemptRow]) -> dict[str, frozenset[str]]:
             each.answer for each in row.result.submissions if each.verdict is Verdict.ACCEPTED
         )
     return {task: frozenset(answers) for task, answers in accepted.items()}
-
-
-def _secret_seeds(
-    rows: Iterable[AttemptRow], sweeps: Iterable[Sweep], unread: Iterable[AttemptFolder]
-) -> Iterator[int]:
-    for row in rows:
-        if (origin := row.attempt.task.origin) and origin.is_secret:
-            yield origin.seed
-    yield from (sweep.seed for sweep in sweeps if sweep.seed > LARGEST_PUBLIC_SEED)
-    for folder in unread:
-        yield from secret_seeds_of_folder(folder.path)
 
 
 def _rescored_at(row: AttemptRow) -> float:

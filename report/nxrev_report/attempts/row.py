@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from nxrev_core.records.attempt import Attempt, Cause, KeyStatus, Outcome, Rescore, Result
 from nxrev_core.records.audit import Audit
-from nxrev_core.storage.folder import AttemptFolder
+from nxrev_core.storage import store
+from nxrev_core.storage.folder import RESCORES, AttemptFolder
 from nxrev_report.attempts.disclosure import HiddenSeeds
 
 
@@ -20,6 +21,13 @@ class AttemptRow:
     # Accepted in any attempt of the task, also in one that the filters leave out.
     task_flags: frozenset[str] = field(default=frozenset(), repr=False)
     hidden: HiddenSeeds = field(default=HiddenSeeds(()), repr=False)
+
+    @classmethod
+    def read(cls, folder: AttemptFolder, attempt: Attempt) -> "AttemptRow":
+        original = folder.result()
+        rescores = tuple(store.read_lines(folder.path / RESCORES, Rescore.model_validate))
+        result = rescores[-1].applied_to(original) if rescores else original
+        return cls(folder, attempt, result, original, rescores)
 
     @property
     def started_at(self) -> datetime:

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from nxrev_core.api_keys import is_openrouter
 from nxrev_core.records.attempt import (
-    LARGEST_PUBLIC_SEED,
     Attempt,
     Call,
     Ending,
@@ -30,7 +29,7 @@ from nxrev_core.rules.meter import CAP_MESSAGE
 from nxrev_core.rules.outcome import has_tool_call_as_text
 from nxrev_core.rules.rescoring import CUT_SHORT
 from nxrev_core.storage.sweeps import Sweep
-from nxrev_report.attempts.disclosure import HiddenSeeds, secret_seeds_in
+from nxrev_report.attempts.disclosure import HiddenSeeds, secret_seeds
 from nxrev_report.verification.results import WITHHELD
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -62,12 +61,7 @@ class Redactor:
 
     def __init__(self, attempts: Sequence[Attempt], sweeps: Sequence[Sweep]) -> None:
         """`attempts` are oldest first, so that a stand-in's number says nothing of its secret."""
-        origins = (each.task.origin for each in attempts)
-        seeds = [origin.seed for origin in origins if origin and origin.is_secret]
-        seeds += [sweep.seed for sweep in sweeps if sweep.seed > LARGEST_PUBLIC_SEED]
-        seeds += [
-            seed for sweep in sweeps for task in sweep.tasks for seed in secret_seeds_in(task)
-        ]
+        seeds = secret_seeds(attempts, sweeps)
         self._seeds = {seed: STAND_IN_SEEDS + n for n, seed in enumerate(dict.fromkeys(seeds), 1)}
         self._hidden = HiddenSeeds(seeds)
         self._numbers: dict[str, dict[Hashable, int]] = defaultdict(dict)

@@ -77,7 +77,7 @@ def build(loaded: LoadedRuns, select: Select = "all") -> ReportDocument:
 def _options(loaded: LoadedRuns) -> dict[str, tuple[str, ...]]:
     filters = loaded.filters
     options = {
-        "--sweep": tuple(map(loaded.hidden.in_text, filters.sweeps)),
+        "--sweep": filters.sweeps,
         "--since": (filters.since.isoformat(),) if filters.since else (),
         "--suite": tuple(each.name for each in filters.suites),
         "--model": filters.models,

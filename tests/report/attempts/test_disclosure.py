@@ -14,6 +14,7 @@ from nxrev_core.storage.sweeps import Sweep, write_sweep
 from nxrev_report.attempts.endings import SENTENCES
 from nxrev_tasks.library import draw_seed
 from support import records
+from support.small_runs import SmallRuns
 
 SEED, OTHER_SEED = 734019265, 918273645  # as small as the last release drew them
 FILES = {"main": "ab" * 32}
@@ -28,6 +29,11 @@ def fresh(runs, name, seed, calls=None, **task):
     folder = records.stored(runs, attempt, calls, agent=[records.ending("exited", 0)])
     folder.close()
     return folder
+
+
+def passing(seed):
+    origin = {"family": "machine", "seed": seed}
+    return {"id": f"machine-{seed}", "title": "M", "files": FILES, "origin": origin}
 
 
 @pytest.fixture
@@ -61,13 +67,52 @@ def test_a_drawn_seed_is_named_only_on_request(runs, tmp_path, capsys, options):
         ["export", "--format", "atif", "--out", f"{out}/atif"],
     ):
         assert invoke([*command, str(runs), *options]) == 0
-    printed = capsys.readouterr().out
-    texts = [printed, *(f"{path} {path.read_text()}" for path in out.rglob("[!.]*.*"))]
+    printed, warned = capsys.readouterr()
+    assert "is damaged" in warned
+    texts = [printed, warned, *(f"{path} {path.read_text()}" for path in out.rglob("[!.]*.*"))]
     for secret in (str(SEED), str(OTHER_SEED)):
         assert any(secret in text for text in texts) == ("--show-seeds" in options)
     report = json.loads(printed)
     assert [len(list(runs.glob(each["path"]))) for each in report["attempts"]] == [1, 1]
     assert "no score" not in str(report["notes"])
+
+
+@pytest.mark.parametrize("options", [(), ("--show-seeds",)])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "audit {runs}",
+        "audit {runs} --json",
+        "audit {runs} --aggregates --charts {runs}/charts.html",
+        "audit {attempt}",
+        "verify {runs}",
+        "verify {runs} --json",
+        "compare {runs} --baseline day --sweep night-{seed} --json",
+        "report {runs} --json --no-transcripts --suite mine-{seed}",
+    ],
+)
+def test_no_command_for_publishing_names_a_seed_unasked(runs, capsys, command, options):
+    attempt = fresh(runs, "c", SEED, [records.says("No.")], suite=f"mine-{SEED}").path
+    SmallRuns(runs).add(records.attempt().model.model_dump(), passing(SEED), "P", sweep="day")
+    (fresh(runs, "damaged", OTHER_SEED).path / "attempt.json").write_text("{")
+    (fresh(runs, "edited", SEED).path / "calls.jsonl").write_text("")
+    moved = runs.rename(runs.with_name(f"runs-{SEED}"))
+    places = {"runs": moved, "attempt": moved / attempt.relative_to(runs), "seed": SEED}
+    assert invoke([*command.format(**places).split(), *options]) in (0, 1)
+    out, err = capsys.readouterr()
+    pages = "".join(path.read_text() for path in moved.glob("*.html"))
+    err = err.replace(str(moved), "")  # as the user typed it
+    assert (str(SEED) in out + pages) == bool(options)
+    assert options or str(OTHER_SEED) not in out + pages + err
+    assert options or str(SEED) not in err
+
+
+def test_an_audit_line_leads_to_its_folder_and_the_stored_audit_keeps_its_task(runs, capsys):
+    assert invoke(["audit", str(runs), "--json"]) == 0
+    public, hidden = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (public["task"], hidden["task"]) == ("machine-42", "machine-hidden1")
+    (folder,) = runs.glob(hidden["path"].removeprefix(f"{runs}/"))
+    assert json.loads((folder / "audit.json").read_text())["task"] == f"machine-{SEED}"
 
 
 def test_nothing_is_left_by_which_to_search_for_a_seed(runs):
