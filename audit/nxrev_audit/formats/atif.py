@@ -39,14 +39,18 @@ def read(path: Path, log: Json) -> Trace:
     verdict = next((each for each in verdicts if each is not None), None)
     prompt, agent = joined(*opening), [log["agent"].get(key) for key in ("name", "version")]
     agent += re.findall(r"\[.*\]", as_text(extra.get("entrant")))  # our export's condition
-    agent += [f"on {extra['floors_of']} floors"] if extra.get("floors_of") else []
+    # Another generator gives another task under the same id.
+    version = extra.get("generator_version")
+    generator = "" if version in (None, 1) else f" [generator {version}]"
+    agent += [f"on {extra['floors_of']} floors{generator}"] if extra.get("floors_of") else []
+    task = as_text(trial.task or extra.get("task") or log.get("session_id")) or path.stem
     named = (entry.get("model_name") for entry in (log["agent"], *log["steps"]))
     return Trace(
         path=path,
         format="atif",
         model=as_text(next(filter(None, named), None)) or trial.model,
         benchmark=as_text(extra.get("benchmark")) or trial.dataset or UNKNOWN_BENCHMARK,
-        task=as_text(trial.task or extra.get("task") or log.get("session_id")) or path.stem,
+        task=task + generator,
         category=as_text(extra.get("category")) or None,
         prompt=prompt,
         steps=steps.numbered(),

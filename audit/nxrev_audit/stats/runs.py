@@ -42,7 +42,8 @@ class AuditedRun:
             words["rules version"] = str(attempt.rules_version)
             words["floors"] = str(attempt.task.floors or "none")  # towers are in no other rate
             if origin := attempt.task.origin:
-                task_version = {"generator": str(origin.version or 1)}
+                task_version = {"generator": str(origin.generator_version)}
+                words |= task_version if attempt.task.floors else {}
             else:
                 files = conditions.digest(json.dumps(attempt.task.files, sort_keys=True))
                 task_version = {"files": files, "statement": conditions.statement_of(attempt)}

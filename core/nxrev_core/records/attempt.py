@@ -117,6 +117,10 @@ class Origin(Frozen):
     version: int | None = None  # of the generator, where it has several
 
     @property
+    def generator_version(self) -> int:
+        return self.version or 1
+
+    @property
     def is_secret(self) -> bool:
         return self.seed > LARGEST_PUBLIC_SEED
 

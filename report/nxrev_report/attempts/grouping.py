@@ -157,7 +157,7 @@ def _tasks(rows: Sequence[AttemptRow]) -> list[AttemptGroup]:
             changed = " and ".join(sorted(differing([seen[0], conditions])))
             build = f"{seen.index(conditions) + 1}, other {changed}" if changed else "1"
             conditions = {"toolchain": origin.toolchain or "none", "build": build}
-            conditions["generator"] = str(origin.version or 1)
+            conditions["generator"] = str(origin.generator_version)
             if row.is_tower:
                 conditions["floors"] = str(task.floors)
         conditions["may run"] = ", ".join(task.may_run) or "nothing"

@@ -174,6 +174,7 @@ def _conditions(grouped: GroupedAttempt) -> Json:
         "prompt_sha256": sha256(attempt.prompt),
         "files_sha256": sha256(json.dumps(attempt.task.files, sort_keys=True)),
         "family": origin.family if origin else None,
+        "generator_version": origin.generator_version if origin else None,
         "seed": origin.seed if origin and not grouped.row.seed_is_hidden else None,
         "may_run": " ".join(attempt.task.may_run),
     }

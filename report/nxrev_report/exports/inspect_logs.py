@@ -30,7 +30,8 @@ SCORER, FLOORS = "nxrev", "floors"
 
 
 def write(attempts: Sequence[GroupedAttempt], out: Path, options: ExportOptions) -> int:
-    groups = by_key(attempts, lambda each: (each.model.name, each.row.is_tower))
+    # As in the report, floors are never averaged over heights or generators.
+    groups = by_key(attempts, lambda each: (each.model.name, each.row.is_tower and each.task.name))
     with new_files(out, transcripts=options.disclosure.transcripts) as folder:
         for (name, _), members in groups.items():
             ids = [each.row.attempt.id for each in members]

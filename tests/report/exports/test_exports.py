@@ -287,6 +287,8 @@ def test_inspect_reads_its_logs_back(tmp_path):
     climbs = SmallRuns(tmp_path / "runs")
     for seed, floors in ((1, 3), (1, 5), (2, 7)):
         climbs.climb({"id": "climber", "scripted": True}, tower(seed), floors)
+    newer = tower(1) | {"origin": {"family": "tower", "seed": 1, "version": 2}}
+    climbs.climb({"id": "climber", "scripted": True}, newer, 1)
     command = [python_with_inspect(), "-c", EXPORT_AND_READ, tmp_path / "runs", tmp_path / "out"]
     text = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
     assert "solve.py" in text
@@ -295,8 +297,10 @@ def test_inspect_reads_its_logs_back(tmp_path):
     public = [result for result in results.values() if result.task != PRIVATE_TASK]
     assert roles["assistant"] == sum(result.calls.counted for result in public)
     assert roles["user"] == len(public)
-    (climbed,) = (log for log in logs if log["eval"]["model"] == "climber (scripted)")
-    logs.remove(climbed)
+    towers = [log for log in logs if log["eval"]["model"] == "climber (scripted)"]
+    logs = [log for log in logs if log not in towers]
+    on_newer, climbed = sorted(towers, key=lambda log: len(log["samples"]))
+    assert [each["id"] for each in on_newer["samples"]] == ["tower-1x8 [generator 2]"]
     assert sorted(each["scores"]["floors"]["value"] for each in climbed["samples"]) == [3, 5, 7]
     assert climbed["results"]["scores"][0]["metrics"]["mean"]["value"] == 5.5
     assert sorted(Counter(log["eval"]["metadata"]["id"] for log in logs).values()) == [1, 1, 1, 2]
