@@ -32,13 +32,14 @@ def test_every_floor_brings_something_new_and_nothing_early(seed):
     for plan in generator.plans(seed):
         stages = curve.plan_stages(SeededRandom("test", seed), plan)
         used = set().union(*map(features, stages))
-        assert used - seen == set(plan.new) != set()
+        assert used - seen == {*plan.new, *plan.leads[-1:]} != set()
         seen |= used
         for stage in stages:
             assert len(stage.steps) == plan.band.steps
             assert stage.presentation.interprets or not any(step.needs for step in stage.steps)
-            assert plan.number < curve.FIRST_HARD_FLOOR or any(s.entangles for s in stage.steps)
-    assert plan.number == 32
+            leads = sum(step in curve.LEAD_STEPS for step in stage.steps)
+            assert leads == (plan.number >= curve.FIRST_HARD_FLOOR)
+    assert (plan.number, len(plan.leads)) == (32, 32 + 1 - curve.FIRST_HARD_FLOOR)
 
 
 def test_the_seed_draws_the_structure():

@@ -18,7 +18,7 @@ from nxrev_tasks.families.tower.floor import MOST_INSTRUCTIONS, DrawnFloor, buil
 from nxrev_tasks.families.tower.language import BASE, MAPPED_BYTES, MASK
 
 FAMILY = "tower"
-VERSION = 1  # Raise it with any change to a byte of a tower or of its text.
+VERSION = 2  # Raise it with any change to a byte of a tower or of its text.
 
 
 def generate(seed: int, floors: int = HEIGHT) -> Generated:

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower.language import (
-    OPERATIONS,
     Arithmetic,
     Cells,
     FloorCode,
@@ -15,6 +14,7 @@ from nxrev_tasks.families.tower.language import (
     inverse,
     rol,
 )
+from nxrev_tasks.families.tower.operations import OPERATIONS
 
 Pieces = list[Value]
 _SHIFTS = ("rol", "shl", "shr")
@@ -284,7 +284,7 @@ class ScrambledDigits(Holding):
         """The index and the entry both have a carry above their signs."""
         carry = index >> 8 if op in ("add", "sub") else 0
         x, y = self._signs.index(index >> 4 & 15), self._signs.index(index & 15)
-        result = OPERATIONS[op](x, y + carry)
+        result = OPERATIONS[op].compute(x, y + carry)
         return result & 16 | self._signs[result & 15]
 
     def _by_digit(self, entry: Callable[[Value, Value], Value]) -> Value:

@@ -1,6 +1,5 @@
 """The small language in which a floor is written. Every value has 32 bits."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,8 +7,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
+from nxrev_tasks.families.tower.operations import MASK as MASK
+from nxrev_tasks.families.tower.operations import OPERATIONS
 
-MASK = 0xFFFFFFFF
 BASE = 0x10000000  # where a floor's file is mapped
 DATA = BASE + 0x100  # its tables, after the ELF headers
 SCRATCH = BASE + 0x100000  # zeros, for code that is made at run time
@@ -18,25 +18,13 @@ MAPPED_BYTES = 0x200000
 # An int, an `Expr` or a held word. Steps and formulas are written once for all three.
 Value = Any
 
-OPERATIONS: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "mod": operator.mod,
-    "xor": operator.xor,
-    "and": operator.and_,
-    "or": operator.or_,
-    "eq": operator.eq,
-    "shl": lambda a, b: a << (b & 31),
-    "shr": lambda a, b: a >> (b & 31),
-    "rol": lambda a, b: a << (b & 31) | a >> (-b & 31),
-}
 _NEUTRAL = {"add": 0, "xor": 0, "rol": 0, "shl": 0, "shr": 0, "mul": 1}
 
 
 def apply(op: str, a: Value, b: Value) -> Value:
     if isinstance(a, int) and isinstance(b, int):
-        return OPERATIONS[op](a & MASK, b & MASK) & MASK
+        result = OPERATIONS[op].compute(int(a) & MASK, int(b) & MASK) & MASK
+        return Word(result) if Word in (type(a), type(b)) else result
     for each in (a, b):
         if not isinstance(each, int | Expr):
             return each.holding.apply(op, a, b)
@@ -71,6 +59,10 @@ class Arithmetic:
     __or__, __ror__ = _operator("or")
     __lshift__, __rlshift__ = _operator("shl")
     __rshift__, __rrshift__ = _operator("shr")
+
+
+class Word(Arithmetic, int):  # type: ignore[misc]
+    """A known number, on which a formula gives what its code would."""
 
 
 @dataclass(eq=False)
@@ -201,7 +193,7 @@ class Evaluator:
             return expr.number
         if expr.op == "load":
             return self.memory[(expr.number - DATA) // 4 + self.value(expr.args[0])]
-        result = OPERATIONS[expr.op](self.value(expr.args[0]), self.value(expr.args[1])) & MASK
+        result = OPERATIONS[expr.op].compute(*map(self.value, expr.args)) & MASK
         if self.echoes:
             self.variables[ECHO.number] = self._code.echoed(self.variables[ECHO.number], result)
         return result

@@ -5,22 +5,9 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from nxrev_tasks.families.tower.language import Expr, Line, allocate, variables_read
+from nxrev_tasks.families.tower.operations import OPERATIONS
 
 EAX, ECX = 0, 1
-# eax = eax OP ecx. Only `mod` changes another register, edx.
-WITH_ECX = {
-    "add": "01c8",
-    "sub": "29c8",
-    "xor": "31c8",
-    "and": "21c8",
-    "or": "09c8",
-    "mul": "0fafc1",
-    "shl": "d3e0",
-    "shr": "d3e8",
-    "rol": "d3c0",
-    "mod": "31d2 f7f1 89d0",  # xor edx, edx; div ecx; mov eax, edx
-    "eq": "39c8 0f94c0 0fb6c0",  # cmp eax, ecx; sete al; movzx eax, al
-}
 _WITH_CONSTANT = {"add": "05", "sub": "2d", "xor": "35", "and": "25", "or": "0d", "mul": "69c0"}
 _SHIFT_BY_CONSTANT = {"shl": "c1e0", "shr": "c1e8", "rol": "c1c0"}
 _VARIABLE_REGISTERS = (3, 6, 7, *range(8, 16))  # ebx, esi, edi, r8d to r15d
@@ -125,7 +112,7 @@ class LineCompiler:
             self.operate(expr.op)
 
     def operate(self, op: str) -> None:
-        self.out.emit(WITH_ECX[op])
+        self.out.emit(OPERATIONS[op].code)
 
     def read(self, register: int, variable: int) -> None:
         self._move("8b", register, self._homes[variable])

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from nxrev_tasks.families.tower.language import ECHO, OPERATIONS, TRAIL, Cells, Line, Value, apply
+from nxrev_tasks.families.tower.language import ECHO, TRAIL, Cells, Line, Value, apply
+from nxrev_tasks.families.tower.operations import OPERATIONS
 from nxrev_tasks.families.tower.presentations import Presentation
 from nxrev_tasks.families.tower.presentations.bytecode import (
     SLOTS,

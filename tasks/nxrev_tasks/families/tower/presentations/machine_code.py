@@ -4,15 +4,10 @@ from collections import Counter
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower.language import MASK, Line, variables_read
+from nxrev_tasks.families.tower.operations import OPERATIONS
 from nxrev_tasks.families.tower.presentations import Presentation
 from nxrev_tasks.families.tower.presentations.bytecode import SLOTS, stack_code
-from nxrev_tasks.families.tower.x86 import (
-    WITH_ECX,
-    Assembler,
-    LabelUse,
-    LineCompiler,
-    local_homes,
-)
+from nxrev_tasks.families.tower.x86 import Assembler, LabelUse, LineCompiler, local_homes
 
 _EXCHANGEABLE = ("add", "sub", "xor", "and", "or")  # their encodings differ in the first byte
 _MOST_PATCHES = 6  # for one variable
@@ -61,18 +56,18 @@ class _PatchingCompiler(LineCompiler):
             super().operate(op)
             return
         shown, site = self._rng.pick([each for each in _EXCHANGEABLE if each != op]), object()
-        difference = int(WITH_ECX[shown][:2], 16) ^ int(WITH_ECX[op][:2], 16)
+        difference = int(OPERATIONS[shown].code[:2], 16) ^ int(OPERATIONS[op].code[:2], 16)
         flip = ("803425", LabelUse(site), f"{difference:02x}")  # xor byte [site], difference
         self.out.emit(*flip)
         self.out.mark(site)
-        self.out.emit(WITH_ECX[shown], *flip)
+        self.out.emit(OPERATIONS[shown].code, *flip)
 
 
 # The top value is in eax and the others lie below rsi. The variables are at rdi.
 _PUSH = "8906 4883c604"  # mov [rsi], eax; add rsi, 4
 _POP = "89c1 4883ee04 8b06"  # mov ecx, eax; sub rsi, 4; mov eax, [rsi]
 _FRAGMENTS = {
-    **{op: f"{_POP} {code}" for op, code in WITH_ECX.items()},
+    **{op: f"{_POP} {each.code}" for op, each in OPERATIONS.items()},
     "const": f"{_PUSH} 58",  # pop rax
     "get": f"{_PUSH} 58 8b0487",  # pop rax; mov eax, [rdi + rax * 4]
     "set": f"{_POP} 5a 890c97",  # pop rdx; mov [rdi + rdx * 4], ecx
@@ -93,11 +88,12 @@ class ReturnChain(Presentation):
         variables, values = self.code.table([0] * SLOTS), self.code.table([0] * 32)
         # mov r8, rsp; mov edi, variables; mov esi, values; mov esp, chain; ret
         emit("4989e0 bf", variables.address, "be", values.address, "bc", LabelUse(chain), "c3")
-        for op in self.rng.shuffled(_FRAGMENTS):
+        operations = stack_code(lines, self.rng)
+        for op in self.rng.shuffled(sorted({each.op for each in operations} - {"label"})):
             self.out.mark((chain, op))
             emit(_FRAGMENTS[op], "c3")
         self.out.mark(chain)
-        for op, slots, word in stack_code(lines, self.rng):
+        for op, slots, word in operations:
             if op == "label":
                 self.out.mark(word)
                 continue

@@ -11,14 +11,15 @@ from nxrev_tasks.families.tower.language import (
     allocate,
     draw_odd,
 )
+from nxrev_tasks.families.tower.operations import OPERATIONS
 from nxrev_tasks.families.tower.presentations import Presentation
 from nxrev_tasks.families.tower.presentations.bytecode import Operation, stack_code
 from nxrev_tasks.families.tower.presentations.interpreters import BytecodeMachine
-from nxrev_tasks.families.tower.x86 import WITH_ECX, Assembler, LineCompiler, VariableHome
+from nxrev_tasks.families.tower.x86 import Assembler, LineCompiler, VariableHome
 
 # Machine code for each stack operation, up to its operand. The top value is in eax.
 _STENCILS = {
-    **{op: f"89c1 58 {code}" for op, code in WITH_ECX.items()},  # mov ecx, eax; pop rax
+    **{op: f"89c1 58 {each.code}" for op, each in OPERATIONS.items()},  # mov ecx, eax; pop rax
     "const": "50 b8",  # push rax; mov eax, N
     "get": "50 8b0425",  # push rax; mov eax, [N]
     "set": "89c1 58 890c25",  # mov ecx, eax; pop rax; mov [N], ecx

@@ -17,8 +17,6 @@ class RoundStep:
     function of three words. `inner` are the kinds of step that this one may contain.
     """
 
-    # No operand of it survives, so a solver cannot undo it one operation at a time.
-    entangles: ClassVar[bool] = False
     nests: ClassVar[bool] = False
     # What it needs of an interpreter: "echo" or "trail".
     needs: ClassVar[str | None] = None

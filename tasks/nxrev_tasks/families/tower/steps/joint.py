@@ -9,8 +9,6 @@ from nxrev_tasks.families.tower.words import KnownWords, StageWords
 class SameDifference(RoundStep):
     """Adds to two words a function of their difference."""
 
-    entangles = True
-
     def write(self, s: StageWords) -> None:
         a, b = s[self.a], s[self.b]
         amount = s.keep(self.f(s.keep(a - b), s[self.c], s.key(self.key)) * self.odd)
@@ -24,8 +22,6 @@ class SameDifference(RoundStep):
 
 class OddMatrix(RoundStep):
     """Multiplies two words by a matrix that is made from a third and has an odd determinant."""
-
-    entangles = True
 
     def write(self, s: StageWords) -> None:
         a, b = s[self.a], s[self.b]
@@ -87,8 +83,6 @@ class FiveColumns(BitColumns):
 class BitLadder(RoundStep):
     """Changes two words by functions of both, in which a bit depends on lower bits alone."""
 
-    entangles = True
-
     def draw(self, rng: SeededRandom) -> None:
         self.f, self._g = (draw_formula(rng, rotates=False) for _ in range(2))
 
@@ -107,8 +101,6 @@ class BitLadder(RoundStep):
 class LongMultiply(RoundStep):
     """Multiplies two words, as one number of four 16-bit digits, by an odd digit of a third."""
 
-    entangles = True
-
     def write(self, s: StageWords) -> None:
         factor, carry = s.clear(s[self.c] >> 16 | 1), s.code.let(0)
         for role in (self.a, self.b):
@@ -126,8 +118,6 @@ class LongMultiply(RoundStep):
 
 class SameWeight(RoundStep):
     """Moves three words in a direction that keeps a weighted sum, by a function of that sum."""
-
-    entangles = True
 
     def write(self, s: StageWords) -> None:
         a, b, c = s[self.a], s[self.b], s[self.c]
