@@ -8,15 +8,15 @@ from nxrev_tasks.families.tower import generator
 
 # (version, seed, floors): the hashes of the file, the text and the key.
 PINNED = {
-    (1, 42, 32): (
-        "103a32507d655e92292df2f7",
+    (2, 42, 32): (
+        "991fa14d2102709816d8f7f3",
         "c55ebc4b2589f5c84ab1c77f",
-        "bab922224a2bb58483bd52fb",
+        "8e54add119f8192d97667225",
     ),
-    (1, 1, 14): (
-        "4763f34b44d0b4bc30ffb1f2",
+    (2, 1, 14): (
+        "26a953441583908f810274d1",
         "291a2570af9769a991996669",
-        "d28a2069a754e7b699d0c70a",
+        "ff8c47648f57a3ec4480fe6d",
     ),
 }
 

@@ -1,8 +1,8 @@
 """Properties of towers over seeds. Whole towers are built for few seeds, and shared."""
 
-import platform
 import subprocess
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +20,12 @@ from nxrev_tasks.library import find_task
 def built(seed, floors=curve.HEIGHT):
     generated = generator.generate(seed, floors)
     return generated.build()["tower"], generated.task.answer.parts
+
+
+def runs_towers():
+    processor = Path("/proc/cpuinfo")
+    needed = {"aes", "bmi1", "bmi2", "pclmulqdq", "popcnt", "sse4_2"}
+    return processor.exists() and needed <= set(processor.read_text().split())
 
 
 def features(stage):
@@ -62,9 +68,7 @@ def test_undoing_a_floor_gives_the_one_part_for_any_constant():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(
-    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="needs x86-64 Linux"
-)
+@pytest.mark.skipif(not runs_towers(), reason="needs x86-64 Linux, with AES and BMI2 instructions")
 @pytest.mark.parametrize("seed", [1, 42])
 def test_a_tower_runs_natively_as_its_key_says(seed, tmp_path):
     tower, parts = built(seed)
