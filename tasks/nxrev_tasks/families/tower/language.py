@@ -61,7 +61,7 @@ class Arithmetic:
     __rshift__, __rrshift__ = _operator("shr")
 
 
-class Word(Arithmetic, int):  # type: ignore[misc]
+class Word(Arithmetic, int):
     """A known number, on which a formula gives what its code would."""
 
 
