@@ -68,7 +68,7 @@ def keep(trace: Trace, found: Audit) -> str | None:
 def audited(logs: Collection, say: Say) -> Iterator[tuple[Trace, Audit]]:
     """Each log that can be audited. The others are named, and nothing is written."""
     for path in logs.paths:
-        _log.debug("auditing %s", path)
+        _log.debug("auditing %s", path.name)  # the folders above an attempt may name a seed
         try:
             trace = logs.load(path)
             found = audit(trace)

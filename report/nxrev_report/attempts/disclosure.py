@@ -22,6 +22,7 @@ Warn = Callable[[str], None]
 
 _NUMBER = re.compile("[0-9]+")
 _GENERATED_ID = re.compile(f"(?:{'|'.join(FAMILY_NAMES)})-([0-9]{{1,20}})(?![0-9])")
+_SEED_IN_A_NAME = re.compile(r"(?<!T[0-9]{6})-[0-9]{5,}")  # but not the end of an attempt's id
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,8 @@ class Disclosure:
     seeds: bool = False
 
     def for_warnings(self, warn: Warn) -> Warn:
-        """A warning may name an attempt's folder before any record has been read."""
-        if self.seeds:
-            return warn
-        return lambda line: warn(HiddenSeeds(secret_seeds((), (), [line])).in_path(line))
+        """A warning may name a folder whose record cannot be read, so seeds go by their shape."""
+        return warn if self.seeds else lambda line: warn(_SEED_IN_A_NAME.sub("-*", line))
 
 
 class HiddenSeeds:
@@ -77,8 +76,10 @@ class HiddenSeeds:
         return attempt.model_copy(update={"task": task, "sweep": self._in_strings(attempt.sweep)})
 
     def in_sweep(self, sweep: Sweep) -> Sweep:
-        names = sweep.model_dump(include={"name", "tasks", "suites", "suite_of", "folders"})
-        return sweep.model_copy(update=self._in_strings(names))
+        """Its names. The tasks' folders stay, since their keys say what must be masked."""
+        names = sweep.model_dump(include={"name", "tasks", "suites", "suite_of"})
+        folders = {self.in_text(task): path for task, path in sweep.folders.items()}
+        return sweep.model_copy(update=self._in_strings(names) | {"folders": folders})
 
 
 def without_addresses(attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -115,7 +115,11 @@ def load_runs(
     ]
     for reason, count in (verification.manifest.left_out if verification.manifest else {}).items():
         exclusions.append(Exclusion(reason=f"not in the bundle: {reason}", count=count))
-    for option, keeps in list(filters.tests(rows)):
+    try:
+        tests = list(filters.tests(rows))
+    except UsageError as error:  # it lists the names that there are
+        raise UsageError(hidden.in_text(str(error))) from None
+    for option, keeps in tests:
         kept = [row for row in rows if keeps(row)]
         if not kept:
             raise UsageError(f"{option} leaves no attempt in {runs}; widen the filters")

@@ -107,6 +107,43 @@ def test_no_command_for_publishing_names_a_seed_unasked(runs, capsys, command, o
     assert options or str(SEED) not in err
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "export --format csv --out {out}.csv",
+        "export --format csv --out {out}.csv --sweep mistyped",
+        "export --format csv --out {out}.csv --suite mistyped",
+        "bundle --out {out}.zip",
+        "audit --verbose",
+    ],
+)
+def test_nor_does_a_warning_or_an_error(runs, tmp_path, capsys, caplog, command):
+    fresh(runs, "c", SEED, suite=f"mine-{SEED}")
+    edited = fresh(runs, "edited", OTHER_SEED).path
+    (edited / "calls.jsonl").write_text("")
+    edited.parent.rename(edited.parent.with_name(f"my-family-{OTHER_SEED}"))
+    next(runs.rglob("sweep.json")).write_text("{")
+    invoke([*command.format(out=tmp_path / "out").split(), str(runs)])
+    err = capsys.readouterr().err + caplog.text
+    assert "my-family-*" in err
+    assert (str(SEED) in err, str(OTHER_SEED) in err) == (False, False)
+
+
+def test_a_flag_is_masked_though_its_task_s_folder_names_a_seed(tmp_path):
+    runs, task, flag = tmp_path / "runs", tmp_path / f"machine-{SEED}", "zq_no_shape_91"
+    task.mkdir()
+    (task / "task.toml").write_text(
+        f'id = "{task.name}"\ntitle = "M"\ndescription = "M"\nanswer = {{flag = "{flag}"}}\n'
+        f'files = [{{name = "main", sha256 = "{FILES["main"]}"}}]'
+    )
+    attempt = fresh(runs, "a", SEED, [records.says(f"It is {flag}.")], from_folder=True).attempt()
+    planned = {"models": [attempt.model], "tasks": [task.name], "folders": {task.name: str(task)}}
+    common = {"started_at": records.START, "seed": SEED, "repeats": 1, "limits": attempt.limits}
+    write_sweep(runs, Sweep(name=attempt.sweep, **planned, **common))
+    assert invoke(["export", str(runs), "--format", "atif", "--out", str(tmp_path / "out")]) == 0
+    assert "It is [FLAG]." in next((tmp_path / "out").glob("*.json")).read_text()
+
+
 def test_an_audit_line_leads_to_its_folder_and_the_stored_audit_keeps_its_task(runs, capsys):
     assert invoke(["audit", str(runs), "--json"]) == 0
     public, hidden = map(json.loads, capsys.readouterr().out.splitlines())

@@ -137,7 +137,7 @@ class DaskExecutor:
                         deadline = None
                 failure = progress.error or HarnessError("the attempt's end was not recorded")
                 cut = type(failure)(one_line(f"{failure} (on worker {worker})", 1000))
-            except HarnessError as error:
+            except (HarnessError, UsageError) as error:
                 cut = error
             except OSError as error:
                 cut = UsageError(f"cannot write to {self._runs}: {error.strerror}; free some room")
