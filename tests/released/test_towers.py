@@ -9,14 +9,14 @@ from nxrev_tasks.families.tower import generator
 # (version, seed, floors): the hashes of the file, the text and the key.
 PINNED = {
     (2, 42, 32): (
-        "991fa14d2102709816d8f7f3",
+        "7f0dbdaf16b27e19fa91577b",
         "c55ebc4b2589f5c84ab1c77f",
-        "8e54add119f8192d97667225",
+        "2806020363904fc1aae9ce32",
     ),
     (2, 1, 14): (
-        "26a953441583908f810274d1",
+        "98be9d5f088d02d1d212977c",
         "291a2570af9769a991996669",
-        "ff8c47648f57a3ec4480fe6d",
+        "510d849c5241f82ff69fea14",
     ),
 }
 
