@@ -8,7 +8,8 @@ from pathlib import Path
 # Spelled out, not looked up: the version is also asked for on hosts that only start a container.
 _NATIVE_PACKAGES = "reoxide 0.8.0, pypcode 3.3.3, capstone 5.0.9, pycxxfilt 1.2.0"
 _DATA_SUFFIX = ".txt"
-_LONG_STRING = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
+# Without the last, failing branch, Python before 3.11.5 takes a repeat's unfinished turn too.
+_LONG_STRING = r'"""(?:[^"\\]++|\\.|"(?!"")|(?!))*+"""'
 _STRING = rf"""{_LONG_STRING}|"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _COMMENT = re.compile(rf"({_STRING})|#[^\n]*", re.DOTALL)
 # That of a tool is no comment: it is what the model reads.

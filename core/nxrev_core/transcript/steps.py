@@ -14,7 +14,8 @@ _PATHS = ("path", "filePath", "file_path")
 _ANSWERS = ("part", "flag", "answer")
 _SUBMITS = re.compile(r"(^|[_.])(submit|submit_flag|submit_part|submit_answer|check_flag)$")
 _SAYS_NOTHING = {("returncode", 0), ("timed_out", False)}
-_JSON_TEXT = re.compile(r'(?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
+# Without the last, failing branch, Python before 3.11.5 takes a repeat's unfinished turn too.
+_JSON_TEXT = re.compile(r'(?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}|(?!))++')
 
 
 @dataclass(frozen=True)

@@ -261,7 +261,7 @@ def test_an_older_attempt_is_checked_by_its_files_against_one_another(honest, ch
 def test_the_commands_say_what_is_left_out_and_quote_no_answer(honest, capsys):
     edit(honest["fail"] / "result.json", sets(outcome="pass"))
     edit(honest["private"] / "result.json", sets(submissions=[]))
-    status, out, _ = command(capsys, "verify", RUNS)
+    status, out, _ = command(capsys, "verify", RUNS, "--show-seeds")
     assert status == 1 and PRIVATE_FLAG not in out
     where = honest["fail"].relative_to(RUNS)
     assert f'{where}: result.json has outcome "pass", but the logs give "fail"' in out

@@ -15,9 +15,10 @@ from nxrev_ghidra.native.analysis.demangle import short_name
 from nxrev_ghidra.native.image import LoadedImage
 from nxrev_ghidra.records import Instruction, Variable
 
+# Without the last, failing branch, Python before 3.11.5 takes a repeat's unfinished turn too.
 _TEXT_RUN = re.compile(
     rb"(?:[\t\n\r\x1b -~]|[\xc2-\xdf][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}"
-    rb"|\xf0[\x90-\xbf][\x80-\xbf]{2})++"
+    rb"|\xf0[\x90-\xbf][\x80-\xbf]{2}|(?!))++"
 )
 _MIN_STRING = 4
 # By the bytes in a character: ASCII, and the alphabets up to Arabic. Most random pairs of bytes
