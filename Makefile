@@ -4,6 +4,7 @@ BACKEND ?= auto
 ARGS ?=
 PYTHON ?=
 export FILE MODEL TASK BACKEND PYTHON
+PYTEST = .venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 .PHONY: run sweep rescore audit report setup test quick lint bench real-server installed
 
@@ -42,12 +43,12 @@ setup:
 
 test: setup
 	@scripts/install dev
-	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # All but the tests that are marked slow.
 quick:
 	@WITH_GO=yes scripts/install dev
-	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint:
 	@scripts/install dev

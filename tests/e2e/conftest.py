@@ -1,6 +1,7 @@
 import pytest
 
 from support.command import User
+from support.in_process import InProcessUser
 
 
 @pytest.fixture
@@ -10,11 +11,16 @@ def agent():
 
 
 @pytest.fixture
-def user(tmp_path, agent):
-    """For what the back end cannot change."""
-    return User(tmp_path.resolve(), "local", agent)
+def user_class(request):
+    return InProcessUser if request.node.get_closest_marker("in_process") else User
 
 
 @pytest.fixture
-def user_of_each_backend(tmp_path, backend, agent):
-    return User(tmp_path.resolve(), backend, agent)
+def user(user_class, tmp_path, agent):
+    """For what the back end cannot change."""
+    return user_class(tmp_path.resolve(), "local", agent)
+
+
+@pytest.fixture
+def user_of_each_backend(user_class, tmp_path, backend, agent):
+    return user_class(tmp_path.resolve(), backend, agent)

@@ -12,7 +12,7 @@ from nxrev_runner.agents import AGENTS
 from support.command import FLAG, KEY
 from support.upstream import HttpError, Say, Tool, Upstream, tool_results
 
-pytestmark = pytest.mark.parametrize("agent", AGENTS)
+pytestmark = [pytest.mark.parametrize("agent", AGENTS), pytest.mark.in_process]
 
 SHELL_ONLY = ("--decompiler", "none")  # the first test has the decompiler, which is slow to start
 DETAILS = [

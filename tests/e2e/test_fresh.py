@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from nxrev_tasks.suites import SUITES
+
+pytestmark = pytest.mark.in_process
 
 
 def test_the_reference_model_passes(user):

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from nxrev_runner.agents.loop import Loop
 from support.command import FLAG
 from support.upstream import Raw, Say, Tool, Upstream, chunk, tool_results
+
+pytestmark = pytest.mark.in_process
 
 
 def bash(command, **more):

@@ -11,7 +11,7 @@ from nxrev_runner.sandbox.inside import layout
 from support.command import KEY
 from support.upstream import Raw, Say, Tool, Upstream, chunk, tool_results
 
-pytestmark = pytest.mark.parametrize("agent", ["opencode"])
+pytestmark = [pytest.mark.parametrize("agent", ["opencode"]), pytest.mark.in_process]
 
 MODEL = "openai/gpt-5-chat"  # which OpenCode has struck off its list
 OUTPUT = layout.SCRATCH["output"].path

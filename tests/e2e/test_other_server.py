@@ -11,6 +11,8 @@ from support import command
 from support.command import FLAG, KEY, command_line, wait_for
 from support.upstream import Say, Tool, Upstream
 
+pytestmark = pytest.mark.in_process
+
 SMALL = Path(command.__file__).parent / "ghidra/small_server.py"
 
 

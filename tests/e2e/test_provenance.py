@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from support.command import FLAG, KEY, User
+from support.command import FLAG, KEY
 from support.upstream import Say, Tool, Upstream
+
+pytestmark = pytest.mark.in_process
 
 DECODE = "python3 -c \"print(bytes(b ^ 90 for b in open('task/hello', 'rb').read()).decode())\""
 TYPE = f"python3 -c \"print('{FLAG[:9]}' + '{FLAG[9:]}')\""
@@ -17,9 +19,8 @@ ATTEMPTS = {
 
 
 @pytest.mark.parametrize("provenance", ATTEMPTS)
-def test_the_audit_tells_how_a_passing_attempt_came_by_its_flag(tmp_path, provenance):
+def test_the_audit_tells_how_a_passing_attempt_came_by_its_flag(user, provenance):
     handout, command, origin = ATTEMPTS[provenance]
-    user = User(tmp_path.resolve(), "local")
     (user.task / "hello").write_bytes(handout)
     steps = [
         Say(tools=[Tool("bash", command=command)]),

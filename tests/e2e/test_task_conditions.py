@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from support.command import TASK
 from support.upstream import Say, Upstream
 
 
+@pytest.mark.in_process
 def test_a_private_task_with_checkpoints(user):
     checkpoint = {"name": "looks", "pattern": "objdump", "by_model": False}
     more = 'private = true\ncounterpart = "19"\norigin = {family = "mine", seed = 3}\n'

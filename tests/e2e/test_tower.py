@@ -7,6 +7,8 @@ import pytest
 from nxrev_tasks.library import find_task
 from support.upstream import Say, Tool, Upstream, tool_results
 
+pytestmark = pytest.mark.in_process
+
 
 def test_the_reference_model_opens_every_floor(user_of_each_backend):
     user = user_of_each_backend

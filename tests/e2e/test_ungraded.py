@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from support.command import FLAG, TASK
 from support.upstream import MODEL, Say, Tool, Upstream
+
+pytestmark = pytest.mark.in_process
 
 
 def test_answers_are_stored_in_no_score_and_graded_once_the_key_is_known(user):

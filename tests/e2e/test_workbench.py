@@ -6,6 +6,8 @@ from support.command import FLAG, KEY
 from support.ghidra.server import full_ghidra
 from support.upstream import Say, Tool, Upstream
 
+pytestmark = pytest.mark.in_process
+
 # xor edi, 0x1337c0de; cmp edi, 0x5eed; sete al; ret
 CHECK = bytes.fromhex("81f7dec03713 81ffed5e0000 0f94c0 c3")
 DECRYPT = """mkdir out; python3 -c "

@@ -2,6 +2,7 @@ import pytest
 
 from nxrev import main
 from nxrev_runner import live_check
+from support.in_process import services_in_process
 from support.upstream import MODEL, HttpError, Say, Tool, Upstream
 
 pytestmark = pytest.mark.slow
@@ -10,7 +11,13 @@ KEY = "sk-or-v1-0123456789abcdef"
 
 
 @pytest.fixture
-def doctor(tmp_path, monkeypatch, capsys):
+def doctor(doctor_with_children):
+    with services_in_process():
+        yield doctor_with_children
+
+
+@pytest.fixture
+def doctor_with_children(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NXREV_API_KEY", KEY)
 
@@ -29,9 +36,9 @@ def live(upstream, model=MODEL):
     return "--live", "--model", model, "--base-url", upstream.url
 
 
-def test_one_small_streamed_call_and_its_cost(doctor):
+def test_one_small_streamed_call_and_its_cost(doctor_with_children):
     with Upstream(Say(tools=[Tool("ping")], cost=0.000021), key=KEY) as upstream:
-        said = doctor(*live(upstream))
+        said = doctor_with_children(*live(upstream))
     [request] = upstream.requests
     assert (request.body["stream"], request.body["max_tokens"]) == (True, 256)
     assert f"ok  model: {MODEL}, served by TestCloud, context 400,000 tokens" in said

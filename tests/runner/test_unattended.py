@@ -18,7 +18,8 @@ from nxrev_core.storage.folder import AttemptFolder
 from nxrev_runner.attempt import supervisor
 from nxrev_runner.attempt.execution import Observer
 from support.agent import look, open_bench, submit
-from support.command import FLAG, User
+from support.command import FLAG
+from support.in_process import InProcessUser
 from support.upstream import HttpError, Raw, Say, Upstream, event
 
 pytestmark = pytest.mark.slow
@@ -273,7 +274,7 @@ def test_provider_faults_change_no_score_of_a_real_agent(tmp_path, seed, expecte
                 "--decompiler",
                 "none",
             )
-            found.append(User(home, "local", agent).run(upstream, *options))
+            found.append(InProcessUser(home, "local", agent).run(upstream, *options))
     calm, *stormy = found
     assert scores(stormy) == scores([calm, calm])
     assert (ended(calm), calm.calls.failed) == (expected, 0)

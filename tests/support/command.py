@@ -119,13 +119,17 @@ class User:
         return ("run", "--model", MODEL, "--task", self.task, *where, "--json", *options)
 
     def run(self, upstream, *options, status=0):
-        with self.start(*self.run_arguments(upstream, *options)) as process:
-            return self.result_of(process, status)
+        done = self.nxrev(*self.run_arguments(upstream, *options))
+        assert done.returncode == status, (done.stdout, done.stderr)
+        return self._checked_result(done.stdout, done.stderr)
 
     def result_of(self, process, status=0):
-        """Wait for the result, and check what holds for every attempt."""
         out, err = process.communicate()
         assert process.returncode == status, (out, err)
+        return self._checked_result(out, err)
+
+    def _checked_result(self, out, err):
+        """Checks what holds for every attempt."""
         assert "Traceback" not in (err or ""), err
         (line,) = out.splitlines()
         printed, folder = json.loads(line), self.folder

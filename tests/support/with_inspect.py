@@ -24,8 +24,8 @@ def python_with_inspect():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (ready.exists() and python.exists()):
             venv.create(home, symlinks=True)
-            install = ["install", "--quiet", "--no-compile", f"inspect-ai=={VERSION}", *FRAMES]
-            subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
+            install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python]
+            subprocess.run([*install, f"inspect-ai=={VERSION}", *FRAMES], check=True)
             ready.touch()
         (packages,) = home.glob("lib/python*/site-packages")
         ours = sysconfig.get_path("purelib")

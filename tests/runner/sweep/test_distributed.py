@@ -48,7 +48,8 @@ def plan(tmp_path):
 
 
 def served_by(upstream, plan):
-    return replace(plan, setup=Setup(model=ModelSettings(id=MODEL, base_url=upstream.url)))
+    model = ModelSettings(id=MODEL, base_url=upstream.url)
+    return replace(plan, setup=Setup(model=model, agent="loop", decompiler="none"))
 
 
 def opening(address, runs):

@@ -21,6 +21,7 @@ from nxrev_runner.sandbox.base import BoxHealth, Exit
 from nxrev_runner.sweep.config.request import request_from
 from nxrev_runner.sweep.scheduling import driver, schedule
 from support.command import KEY, command_line, descendants, write_task
+from support.in_process import services_in_process
 from support.records import submission
 from support.upstream import MODEL, HttpError, Say, Upstream
 
@@ -57,7 +58,13 @@ def upstream():
 
 
 @pytest.fixture
-def sweep(tmp_path, monkeypatch, capsys, upstream):
+def sweep(sweep_with_children):
+    with services_in_process():
+        yield sweep_with_children
+
+
+@pytest.fixture
+def sweep_with_children(tmp_path, monkeypatch, capsys, upstream):
     @asynccontextmanager
     async def box(harness, *_):
         yield OneCall(harness.services.proxy_socket.with_name("proxy") / "socket")
@@ -262,7 +269,7 @@ def test_nothing_to_run_leaves_nothing(sweep):
     assert not Path("runs").exists()
 
 
-def test_dead_services_are_started_again(sweep, upstream):
+def test_dead_services_are_started_again(sweep_with_children, upstream):
     def kill_grader(_):
         for pid in descendants(os.getpid()):
             if "nxrev_grader" in command_line(pid) and str(home) in command_line(pid):
@@ -272,7 +279,7 @@ def test_dead_services_are_started_again(sweep, upstream):
 
     home = Path.cwd()
     upstream.steps = [kill_grader, Say("No idea.")]
-    assert (sweep()[0], causes()) == (0, ["harness", "stopped"])
+    assert (sweep_with_children()[0], causes()) == (0, ["harness", "stopped"])
 
 
 def test_a_full_disk_stops_it(sweep, monkeypatch):
