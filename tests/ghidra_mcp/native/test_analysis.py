@@ -154,6 +154,10 @@ def test_text_beyond_ascii_is_a_string():
     assert program.strings == {0x8000: "ok 👀".encode()}
 
 
+def test_half_a_character_ends_no_string():
+    assert analyse(image_of("488d3df96f0000 c3", b"text\xc2\0")).strings == {}
+
+
 @pytest.mark.slow
 def test_a_renamed_temporary_keeps_its_name_when_a_prototype_renumbers_it():
     # ebx = f(); return g() - ebx
