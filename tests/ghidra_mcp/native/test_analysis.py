@@ -155,7 +155,7 @@ def test_text_beyond_ascii_is_a_string():
 
 
 def test_half_a_character_ends_no_string():
-    assert analyse(image_of("488d3df96f0000 c3", b"text\xc2\0")).strings == {}
+    assert analyse(image_of("488d3df96f0000 c3", b"text\xe1\0\0")).strings == {}
 
 
 @pytest.mark.slow
