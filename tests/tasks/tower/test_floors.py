@@ -11,6 +11,7 @@ from nxrev_tasks import suites
 from nxrev_tasks.checks.tower import emulate, faults
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower import curve, generator, tower_file
+from nxrev_tasks.families.tower.holdings import Holding
 from nxrev_tasks.families.tower.language import MASK
 from nxrev_tasks.families.tower.presentations.machine_code import PatchedCode
 from nxrev_tasks.library import find_task
@@ -34,17 +35,22 @@ def features(stage):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_floor_brings_something_new_and_nothing_early(seed):
-    seen = set()
+    seen, left_over = set(), set()
     for plan in generator.plans(seed):
         stages = curve.plan_stages(SeededRandom("test", seed), plan)
         used = set().union(*map(features, stages))
-        assert used - seen == {*plan.new, *plan.leads[-1:]} != set()
+        # A stage has one holding, so a floor that is dealt more leaves the rest to later floors.
+        dealt = {each for each in plan.new if issubclass(each, Holding)}
+        assert len(dealt & used) == min(len(dealt), len(stages))
+        assert used - seen - left_over == {*plan.new, *plan.leads[-1:]} - (dealt - used) != set()
+        left_over |= dealt - used
         seen |= used
         for stage in stages:
             assert len(stage.steps) == plan.band.steps
             assert stage.presentation.interprets or not any(step.needs for step in stage.steps)
             leads = sum(step in curve.LEAD_STEPS for step in stage.steps)
             assert leads == (plan.number >= curve.FIRST_HARD_FLOOR)
+    assert len(left_over) == 1
     assert (plan.number, len(plan.leads)) == (32, 32 + 1 - curve.FIRST_HARD_FLOOR)
 
 

@@ -47,6 +47,7 @@ CURVE = (
     Band(2, 4, 1, 3, 4, (single.Feistel, single.ShiftTable, joint.SameDifference,
                          interpreters.StackMachine)),
     Band(2, 4, 1, 3, 6, (joint.TradedBits, joint.BitColumns, interpreters.RegisterMachine)),
+    # Three holdings for two stages: one is left for the next floors to draw.
     Band(2, 4, 1, 3, 8, (holdings.DriftingMask, holdings.SumShares, holdings.LinePoints,
                          made_code.CompiledAtRunTime, interpreters.RollingMachine)),
     Band(2, 6, 1, 3, 9, (joint.OddMatrix, control.EitherStep, control.PickedPair,
