@@ -11,5 +11,5 @@ RUN pip install --no-cache-dir --constraint /opt/constraints.txt pycxxfilt pyghi
 COPY ghidra_mcp/nxrev_ghidra /opt/nxrev/nxrev_ghidra
 RUN python -m compileall -q /opt/nxrev
 USER 1000:1000
-HEALTHCHECK --interval=10s CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/ghidra/socket')"]
+HEALTHCHECK CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/ghidra/socket')"]
 CMD ["python", "-m", "nxrev_ghidra", "--socket", "/run/ghidra/socket", "/work/task"]

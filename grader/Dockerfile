@@ -11,6 +11,6 @@ COPY service/nxrev_service /opt/nxrev/nxrev_service
 COPY grader/nxrev_grader /opt/nxrev/nxrev_grader
 RUN python -m compileall -q /opt/nxrev
 USER 1000:1000
-HEALTHCHECK --interval=10s CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/control/socket')"]
+HEALTHCHECK CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/control/socket')"]
 CMD ["python", "-m", "nxrev_grader", "--runs", "/runs", "--proxy-socket", "/run/proxy/socket", \
      "--agent-socket", "/run/agent/socket", "--control-socket", "/run/control/socket"]

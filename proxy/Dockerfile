@@ -10,6 +10,6 @@ COPY service/nxrev_service /opt/nxrev/nxrev_service
 COPY proxy/nxrev_proxy /opt/nxrev/nxrev_proxy
 RUN python -m compileall -q /opt/nxrev
 USER 1000:1000
-HEALTHCHECK --interval=10s CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/control/socket')"]
+HEALTHCHECK CMD ["python", "-Sc", "from socket import *; socket(AF_UNIX).connect('/run/control/socket')"]
 CMD ["python", "-m", "nxrev_proxy", "--runs", "/runs", \
      "--agent-socket", "/run/agent/socket", "--control-socket", "/run/control/socket"]

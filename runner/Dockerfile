@@ -18,5 +18,5 @@ FROM scratch
 COPY --from=tools /opt/opencode /opt/agents/opencode
 COPY --from=tools /toolbox /
 USER 1000:1000
-HEALTHCHECK --interval=10s CMD ["/usr/bin/test", "-S", "/run/link/socket"]
+HEALTHCHECK CMD ["/usr/bin/test", "-S", "/run/link/socket"]
 CMD ["/usr/bin/python3", "-I", "-S", "-B", "-m", "nxrev_runner.sandbox.inside.agent_init"]

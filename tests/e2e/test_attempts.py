@@ -12,7 +12,8 @@ from nxrev_runner.agents import AGENTS
 from support.command import FLAG, KEY
 from support.upstream import HttpError, Say, Tool, Upstream, tool_results
 
-pytestmark = [pytest.mark.parametrize("agent", AGENTS), pytest.mark.in_process]
+pytestmark = pytest.mark.in_process
+each_agent = pytest.mark.parametrize("agent", AGENTS)
 
 SHELL_ONLY = ("--decompiler", "none")  # the first test has the decompiler, which is slow to start
 DETAILS = [
@@ -37,6 +38,11 @@ def read_terminal(descriptor):
     return shown.decode()
 
 
+@pytest.mark.parametrize(  # `test_loop` has loop on Docker
+    ("backend", "agent"),
+    [*(("local", agent) for agent in AGENTS), ("docker", "opencode")],
+    indirect=["backend"],
+)
 def test_the_reference_model_solves_demo_with_no_key(user_of_each_backend):
     user = user_of_each_backend
     (user.home / ".env").unlink()
@@ -56,6 +62,7 @@ def test_the_reference_model_solves_demo_with_no_key(user_of_each_backend):
     assert re.search(steps, transcript, re.DOTALL)
 
 
+@each_agent
 def test_failed_calls_spend_nothing_and_a_flag_in_plain_text_is_no_answer(user):
     steps = [
         HttpError(429, retry_after=0),
@@ -86,6 +93,7 @@ def test_failed_calls_spend_nothing_and_a_flag_in_plain_text_is_no_answer(user):
     assert FLAG not in (user.folder.path / "attempt.json").read_text()
 
 
+@each_agent
 def test_a_rejection_on_the_last_allowed_call_brings_the_extra_calls(user):
     steps = [submit(""), submit("test{wrong}"), bash("true"), submit(f" {FLAG}\n")]
     with Upstream(steps) as upstream:
@@ -97,6 +105,7 @@ def test_a_rejection_on_the_last_allowed_call_brings_the_extra_calls(user):
 
 
 def test_a_third_submission_is_refused(user):
+    """`test_unattended` has OpenCode end at its second rejection."""
     with Upstream([submit("test{1}"), submit("test{2}", "test{3}"), submit(FLAG)]) as upstream:
         result = user.run(upstream, *SHELL_ONLY)
 
@@ -107,6 +116,7 @@ def test_a_third_submission_is_refused(user):
     assert "No further submission" in shown or "no result was recorded" in shown
 
 
+@each_agent
 def test_an_upstream_that_always_fails_is_a_fault(user):
     with Upstream(HttpError(503, "nobody home", retry_after=0)) as upstream:
         result = user.run(upstream, *SHELL_ONLY, "--max-failed-calls", 3, status=1)
@@ -116,6 +126,7 @@ def test_an_upstream_that_always_fails_is_a_fault(user):
     assert "nobody home" in result.message
 
 
+@each_agent
 def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
     with Upstream(Say(reasoning="Hmm. ", end="endless")) as upstream:
         result = user.run(upstream, *SHELL_ONLY, "--timeout", 1)
@@ -126,6 +137,7 @@ def test_a_model_that_is_still_reasoning_at_the_deadline_is_a_timeout(user):
     assert result.time.model > 0.9
 
 
+@each_agent
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
