@@ -12,7 +12,7 @@ from nxrev_tasks.checks.tower import emulate, faults
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower import curve, generator, tower_file
 from nxrev_tasks.families.tower.holdings import Holding
-from nxrev_tasks.families.tower.language import MASK
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.presentations.machine_code import PatchedCode
 from nxrev_tasks.library import find_task
 

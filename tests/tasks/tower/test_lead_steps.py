@@ -6,7 +6,8 @@ from nxrev_tasks.checks.tower import emulate
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower import curve
 from nxrev_tasks.families.tower.elf import floor_file
-from nxrev_tasks.families.tower.language import MASK, FloorCode, Word
+from nxrev_tasks.families.tower.language import FloorCode, Word
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.x86 import Assembler, LineCompiler, local_homes
 
 # A floor's words are random, so a fault at one of these would show in no tower.

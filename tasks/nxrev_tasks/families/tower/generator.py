@@ -15,7 +15,8 @@ from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower import tower_file
 from nxrev_tasks.families.tower.curve import HEIGHT, FloorPlan, plan_floors
 from nxrev_tasks.families.tower.floor import MOST_INSTRUCTIONS, DrawnFloor, build_floor
-from nxrev_tasks.families.tower.language import BASE, MAPPED_BYTES, MASK
+from nxrev_tasks.families.tower.language import BASE, MAPPED_BYTES
+from nxrev_tasks.families.tower.operations import MASK
 
 FAMILY = "tower"
 VERSION = 2  # Raise it with any change to a byte of a tower or of its text.

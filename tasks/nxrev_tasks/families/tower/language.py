@@ -7,8 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.operations import MASK as MASK
-from nxrev_tasks.families.tower.operations import OPERATIONS
+from nxrev_tasks.families.tower.operations import MASK, OPERATIONS
 
 BASE = 0x10000000  # where a floor's file is mapped
 DATA = BASE + 0x100  # its tables, after the ELF headers

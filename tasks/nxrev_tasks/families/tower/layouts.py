@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import MASK, FloorCode, Value, draw_odd
+from nxrev_tasks.families.tower.language import FloorCode, Value, draw_odd
+from nxrev_tasks.families.tower.operations import MASK
 
 
 class PieceLayout:

@@ -14,6 +14,7 @@ from nxrev_tasks.families.tower import fields
 
 MASK = 0xFFFFFFFF
 PRIME = (1 << 32) - 5
+_TO_VECTORS = "660f6ec0 660f6ec9"  # movd xmm0, eax; movd xmm1, ecx
 
 Compute = Callable[[int, int], int]
 
@@ -32,8 +33,8 @@ def _lanes(number: int, bits: int) -> list[int]:
 
 
 def _vector(compute: Compute, *instructions: str) -> MachineOperation:
-    """movd xmm0, eax; movd xmm1, ecx; the instructions; movd eax, xmm0"""
-    return MachineOperation(compute, f"660f6ec0 660f6ec9 {' '.join(instructions)} 660f7ec0")
+    """The instructions work on xmm0 and xmm1. Then: movd eax, xmm0"""
+    return MachineOperation(compute, f"{_TO_VECTORS} {' '.join(instructions)} 660f7ec0")
 
 
 def _by_lane(bits: int, compute: Compute, opcode: str) -> MachineOperation:
@@ -141,10 +142,10 @@ OPERATIONS: dict[str, MachineOperation] = {
     # The product, then mov ecx, its low terms; movd xmm1, ecx; and two reductions.
     "mul_field": MachineOperation(
         fields.word_product,
-        f"660f6ec0 660f6ec9 {_CARRYLESS} 660f7ec0 b98d000000 660f6ec9 {_REDUCE} {_REDUCE}",
+        f"{_TO_VECTORS} {_CARRYLESS} 660f7ec0 b98d000000 660f6ec9 {_REDUCE} {_REDUCE}",
     ),
-    # movd; movd; pcmpistri xmm0, xmm1, 0; mov eax, ecx
-    "find_byte": MachineOperation(_find, "660f6ec0 660f6ec9 660f3a63c100 89c8"),
+    # pcmpistri xmm0, xmm1, 0; mov eax, ecx
+    "find_byte": MachineOperation(_find, f"{_TO_VECTORS} 660f3a63c100 89c8"),
     "aes": _vector(fields.aes_column, "660f70c000", "660f38dcc1"),  # pshufd xmm0, xmm0, 0; aesenc
     "dot_halves": _vector(_dot, "660ff5c1"),  # pmaddwd
     "distance": _vector(_distance, "660ff6c1"),  # psadbw

@@ -5,16 +5,9 @@ A step names words by role, and every role moves on by one word each round.
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower.holdings import HeldWord, Holding
-from nxrev_tasks.families.tower.language import (
-    ECHO,
-    MASK,
-    Expr,
-    FloorCode,
-    Value,
-    draw_odd,
-    rol,
-)
+from nxrev_tasks.families.tower.language import ECHO, Expr, FloorCode, Value, draw_odd, rol
 from nxrev_tasks.families.tower.layouts import PieceLayout
+from nxrev_tasks.families.tower.operations import MASK
 
 
 class StageWords:

@@ -4,15 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import (
-    MASK,
-    Expr,
-    FloorCode,
-    Line,
-    Value,
-    allocate,
-    draw_odd,
-)
+from nxrev_tasks.families.tower.language import Expr, FloorCode, Line, Value, allocate, draw_odd
+from nxrev_tasks.families.tower.operations import MASK
 
 SLOTS = 256
 

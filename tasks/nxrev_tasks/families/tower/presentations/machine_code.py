@@ -3,8 +3,8 @@
 from collections import Counter
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import MASK, Line, variables_read
-from nxrev_tasks.families.tower.operations import OPERATIONS
+from nxrev_tasks.families.tower.language import Line, variables_read
+from nxrev_tasks.families.tower.operations import MASK, OPERATIONS
 from nxrev_tasks.families.tower.presentations import Presentation
 from nxrev_tasks.families.tower.presentations.bytecode import SLOTS, stack_code
 from nxrev_tasks.families.tower.x86 import Assembler, LabelUse, LineCompiler, local_homes

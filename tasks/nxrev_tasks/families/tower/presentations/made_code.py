@@ -2,16 +2,8 @@
 
 import struct
 
-from nxrev_tasks.families.tower.language import (
-    MASK,
-    SCRATCH,
-    Expr,
-    Line,
-    Value,
-    allocate,
-    draw_odd,
-)
-from nxrev_tasks.families.tower.operations import OPERATIONS
+from nxrev_tasks.families.tower.language import SCRATCH, Expr, Line, Value, allocate, draw_odd
+from nxrev_tasks.families.tower.operations import MASK, OPERATIONS
 from nxrev_tasks.families.tower.presentations import Presentation
 from nxrev_tasks.families.tower.presentations.bytecode import Operation, stack_code
 from nxrev_tasks.families.tower.presentations.interpreters import BytecodeMachine

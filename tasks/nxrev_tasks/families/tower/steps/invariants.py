@@ -1,6 +1,7 @@
 """Lead steps that move words by a function of something that the move leaves as it is."""
 
-from nxrev_tasks.families.tower.language import MASK, Value, apply, rol
+from nxrev_tasks.families.tower.language import Value, apply, rol
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.steps.lead import LeadStep
 
 _HALF_ONES = 0x00010001

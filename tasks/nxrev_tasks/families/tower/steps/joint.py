@@ -1,7 +1,8 @@
 """Steps that change several words at once."""
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import MASK, Value, inverse, rol
+from nxrev_tasks.families.tower.language import Value, inverse, rol
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.steps import RoundStep, draw_formula
 from nxrev_tasks.families.tower.words import KnownWords, StageWords
 

@@ -5,8 +5,8 @@ import struct
 from typing import ClassVar
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import MASK, Value, apply
-from nxrev_tasks.families.tower.operations import PRIME
+from nxrev_tasks.families.tower.language import Value, apply
+from nxrev_tasks.families.tower.operations import MASK, PRIME
 from nxrev_tasks.families.tower.steps.lead import LeadStep
 
 _WORDS = 1 << 32

@@ -2,7 +2,8 @@
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
 from nxrev_tasks.families.tower import fields
-from nxrev_tasks.families.tower.language import MASK, Value, apply
+from nxrev_tasks.families.tower.language import Value, apply
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.steps.lead import LeadStep
 
 

@@ -1,7 +1,8 @@
 """Steps that change one word at a time, by others that stay as they are."""
 
 from nxrev_tasks.families.common.seeded_random import SeededRandom
-from nxrev_tasks.families.tower.language import MASK, Value, apply, draw_odd, inverse, rol
+from nxrev_tasks.families.tower.language import Value, apply, draw_odd, inverse, rol
+from nxrev_tasks.families.tower.operations import MASK
 from nxrev_tasks.families.tower.steps import RoundStep
 from nxrev_tasks.families.tower.words import KnownWords, StageWords
 
