@@ -1,5 +1,5 @@
-"""Lead steps. Each has machine instructions and a way back that no other has, so that a solver
-which opened the floors below does not open the next one unread.
+"""Lead steps. Each has a way back of its own, and most a machine instruction, so that a solver
+which opened the floors below seldom opens the next one unread.
 """
 
 from collections.abc import Callable
